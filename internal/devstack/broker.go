@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // groupSettings lets groups form quickly and clients ask for short sessions,
@@ -43,11 +44,43 @@ func StartBroker(options BrokerOptions) (*Broker, error) {
 	}
 	properties := groupSettings()
 	maps.Copy(properties, options.Properties)
-	cluster, err := kfake.NewCluster(kfake.Ports(ports...), kfake.BrokerConfigs(properties))
+	cluster, err := kfake.NewCluster(kfake.Ports(ports...), kfake.DefaultNumPartitions(1), kfake.BrokerConfigs(properties))
 	if err != nil {
 		return nil, fmt.Errorf("start the broker: %w", err)
 	}
-	return &Broker{cluster: cluster}, nil
+	broker := &Broker{cluster: cluster}
+	cluster.ControlKey(kmsg.OffsetFetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.KeepControl()
+		response := broker.offsetsOfUnknownGroup(request)
+		return response, nil, response != nil
+	})
+	return broker, nil
+}
+
+// offsetsOfUnknownGroup answers "nothing committed" for a group that does not
+// exist yet, as Apache Kafka does; kfake alone answers with an error. It returns
+// nil for any other request.
+func (b *Broker) offsetsOfUnknownGroup(request kmsg.Request) kmsg.Response {
+	fetch, ok := request.(*kmsg.OffsetFetchRequest)
+	if !ok || len(fetch.Groups) != 1 || b.cluster.GroupInfo(fetch.Groups[0].Group) != nil {
+		return nil
+	}
+	group := kmsg.NewOffsetFetchResponseGroup()
+	group.Group = fetch.Groups[0].Group
+	for _, asked := range fetch.Groups[0].Topics {
+		topic := kmsg.NewOffsetFetchResponseGroupTopic()
+		topic.Topic, topic.TopicID = asked.Topic, asked.TopicID
+		for _, number := range asked.Partitions {
+			partition := kmsg.NewOffsetFetchResponseGroupTopicPartition()
+			partition.Partition, partition.Offset = number, -1
+			topic.Partitions = append(topic.Partitions, partition)
+		}
+		group.Topics = append(group.Topics, topic)
+	}
+	response := kmsg.NewPtrOffsetFetchResponse()
+	response.Version = fetch.Version
+	response.Groups = append(response.Groups, group)
+	return response
 }
 
 // Addr returns the value for bootstrap.servers.

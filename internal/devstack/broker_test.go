@@ -170,17 +170,22 @@ func TestBrokerHostsGroups(t *testing.T) {
 			topic := newTopic(t, testenv.Brokers(t))
 			topic.produce("a", "b", "c")
 			group := []kafka.ConsumerGroupTopicPartitions{{Group: topic.name, Partitions: []kafka.TopicPartition{topic.at(1)}}}
+			expectCommitted := func(want kafka.Offset) {
+				t.Helper()
+				listed, err := topic.admin.ListConsumerGroupOffsets(t.Context(), group)
+				must(t, err)
+				if got := listed.ConsumerGroupsTopicPartitions[0].Partitions[0].Offset; got != want {
+					t.Errorf("committed offset: got %d, want %d", got, want)
+				}
+			}
+			expectCommitted(kafka.OffsetInvalid) // the group does not exist yet
 			altered, err := topic.admin.AlterConsumerGroupOffsets(t.Context(), group)
 			must(t, err)
 			must(t, altered.ConsumerGroupsTopicPartitions[0].Partitions[0].Error)
 
 			_, err = topic.consume(protocol, "b", "c").Commit()
 			must(t, err)
-			listed, err := topic.admin.ListConsumerGroupOffsets(t.Context(), group)
-			must(t, err)
-			if got := listed.ConsumerGroupsTopicPartitions[0].Partitions[0].Offset; got != 3 {
-				t.Errorf("committed offset: got %d, want 3", got)
-			}
+			expectCommitted(3)
 
 			described, err := topic.admin.DescribeConsumerGroups(t.Context(), []string{topic.name})
 			must(t, err)

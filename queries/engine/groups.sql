@@ -1,0 +1,8 @@
+-- name: GroupOfDomain :one
+SELECT * FROM onceward_groups WHERE domain = $1;
+
+-- name: PauseCalls :exec
+UPDATE onceward_groups SET calls_paused = @reason::text WHERE id = @id AND calls_paused IS NULL;
+
+-- name: AdvisoryLock :exec
+SELECT pg_advisory_xact_lock(@kind::int, @id::int);

@@ -1,0 +1,33 @@
+// Package store is the engine's only way to Postgres: generated queries, transactions and migrations.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// ErrBadURL stands in for the parser's own error, which can quote a password.
+var ErrBadURL = errors.New("not a Postgres connection string; expected postgres://user:password@host:5432/database")
+
+// Open makes a pool of at most size connections. It connects on first use.
+func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, ErrBadURL
+	}
+	config.MaxConns = int32(size) //nolint:gosec // Settings bound the size.
+	conn := config.ConnConfig
+	conn.Tracer = tracer
+	if conn.ConnectTimeout == 0 {
+		conn.ConnectTimeout = 5 * time.Second
+	}
+	if conn.RuntimeParams["application_name"] == "" {
+		conn.RuntimeParams["application_name"] = "onceward"
+	}
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	return pgxpool.NewWithConfig(ctx, config)
+}

@@ -1,0 +1,156 @@
+// Package cluster answers questions about topics, offsets and groups.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"example.com/onceward/worker/kafkaconf"
+)
+
+// Timeout bounds one question to Kafka.
+const Timeout = 10 * time.Second
+
+// Client is an admin client whose logs go to a logger.
+type Client struct {
+	*kafka.AdminClient
+	handle *kafka.Producer
+}
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic  string
+	Number int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Number) }
+
+// At is the partition in the Kafka client's terms.
+func (p Partition) At(offset kafka.Offset) kafka.TopicPartition {
+	return kafka.TopicPartition{Topic: &p.Topic, Partition: p.Number, Offset: offset}
+}
+
+// PartitionOf undoes At.
+func PartitionOf(tp kafka.TopicPartition) Partition { return Partition{*tp.Topic, tp.Partition} }
+
+// Topic is a topic that exists.
+type Topic struct {
+	// ID changes when the topic is deleted and created again.
+	ID         string
+	Partitions int32
+}
+
+// Connect makes a client. It connects on first use.
+func Connect(settings kafkaconf.Settings, log *slog.Logger) (*Client, error) {
+	handle, err := kafka.NewProducer(settings.Admin())
+	if err != nil {
+		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.
+	}
+	go kafkaconf.ForwardLogs(handle.Logs(), log)
+	go func() {
+		for event := range handle.Events() {
+			log.Debug("Kafka admin client", "event", event.String())
+		}
+	}()
+	admin, err := kafka.NewAdminClientFromProducer(handle)
+	if err != nil {
+		handle.Close()
+		return nil, err
+	}
+	return &Client{AdminClient: admin, handle: handle}, nil
+}
+
+// Close frees the client. No call may be running.
+func (c *Client) Close() { c.handle.Close() }
+
+// Topics describes those of the named topics that exist.
+func (c *Client) Topics(ctx context.Context, names []string) (map[string]Topic, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	result, err := c.DescribeTopics(ctx, kafka.NewTopicCollectionOfTopicNames(names))
+	if err != nil {
+		return nil, fmt.Errorf("asking Kafka about topics: %w", err)
+	}
+	topics := make(map[string]Topic, len(names))
+	for _, topic := range result.TopicDescriptions {
+		switch topic.Error.Code() {
+		case kafka.ErrNoError:
+			topics[topic.Name] = Topic{ID: topic.TopicID.String(), Partitions: int32(len(topic.Partitions))} //nolint:gosec // Kafka counts in 32 bits.
+		case kafka.ErrUnknownTopicOrPart:
+		default:
+			return nil, fmt.Errorf("asking Kafka about topic %s: %w", topic.Name, topic.Error)
+		}
+	}
+	return topics, nil
+}
+
+// Offsets looks up the earliest offset, the end, or the first offset at a time, in each partition.
+func (c *Client) Offsets(ctx context.Context, partitions []Partition, which kafka.OffsetSpec) (map[Partition]int64, error) {
+	offsets := make(map[Partition]int64, len(partitions))
+	if len(partitions) == 0 {
+		return offsets, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	request := make(map[kafka.TopicPartition]kafka.OffsetSpec, len(partitions))
+	for _, partition := range partitions {
+		request[partition.At(0)] = which
+	}
+	result, err := c.ListOffsets(ctx, request, kafka.SetAdminIsolationLevel(kafka.IsolationLevelReadUncommitted))
+	if err != nil {
+		return nil, fmt.Errorf("asking Kafka for offsets: %w", err)
+	}
+	for tp, info := range result.ResultInfos {
+		if info.Error.Code() != kafka.ErrNoError {
+			return nil, fmt.Errorf("asking Kafka for the offsets of %s: %w", PartitionOf(tp), info.Error)
+		}
+		offsets[PartitionOf(tp)] = int64(info.Offset)
+	}
+	if len(offsets) < len(partitions) {
+		return nil, fmt.Errorf("asking Kafka for offsets: %d of %d partitions answered", len(offsets), len(partitions))
+	}
+	return offsets, nil
+}
+
+// Commit is an offset that a group has committed to Kafka.
+type Commit struct {
+	Offset   int64
+	Metadata string
+}
+
+// Committed reads a group's offsets. A partition without one is left out.
+func (c *Client) Committed(ctx context.Context, group string, partitions []Partition) (map[Partition]Commit, error) {
+	commits := make(map[Partition]Commit, len(partitions))
+	if len(partitions) == 0 {
+		return commits, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	request := kafka.ConsumerGroupTopicPartitions{Group: group}
+	for _, partition := range partitions {
+		request.Partitions = append(request.Partitions, partition.At(0))
+	}
+	result, err := c.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{request})
+	if err != nil {
+		return nil, fmt.Errorf("asking Kafka for the offsets of group %s: %w", group, err)
+	}
+	for _, answer := range result.ConsumerGroupsTopicPartitions {
+		for _, tp := range answer.Partitions {
+			if tp.Error != nil {
+				return nil, fmt.Errorf("asking Kafka for group %s's offset in %s: %w", group, PartitionOf(tp), tp.Error)
+			}
+			if tp.Offset >= 0 {
+				commit := Commit{Offset: int64(tp.Offset)}
+				if tp.Metadata != nil {
+					commit.Metadata = *tp.Metadata
+				}
+				commits[PartitionOf(tp)] = commit
+			}
+		}
+	}
+	return commits, nil
+}

@@ -33,3 +33,12 @@ sql:
           - { db_type: timestamptz, nullable: true, go_type: { import: time, type: Time, pointer: true } }
 
   # Domains, one entry each.
+  - engine: postgresql
+    schema: sql/settlement
+    queries: queries/settlement
+    gen:
+      go:
+        package: books
+        out: domain/settlement/books
+        sql_package: pgx/v5
+        omit_unused_structs: true

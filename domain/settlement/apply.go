@@ -1,0 +1,48 @@
+package settlement
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"example.com/onceward/domain/settlement/books"
+	"example.com/onceward/worker"
+)
+
+// apply decides a batch in memory, event by event, and then writes the outcome in at most four statements.
+//
+// Every batch takes its locks in one order, so none can deadlock with another: stored payments, new
+// payments, balances, each sorted. Balances are the busiest rows, so they are held for the shortest time.
+func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[Movement]) error {
+	queries := books.New(tx)
+	payments, err := loadPayments(ctx, queries, batch)
+	if err != nil {
+		return err
+	}
+
+	entries := make([]books.InsertEntriesParams, 0, batch.Len())
+	for e := range batch.All() {
+		m := &e.Payload
+		amount, err := payments.byID[m.PaymentID].settle(e)
+		if err != nil {
+			e.Reject(err)
+			continue
+		}
+		if amount == 0 {
+			continue
+		}
+		entry := books.InsertEntriesParams{
+			EventID: e.ID, OrderID: m.OrderID, MerchantID: m.MerchantID, Currency: m.Currency, Amount: amount,
+			PaymentID: pgtype.Text{String: m.PaymentID, Valid: true},
+		}
+		entries = append(entries, entry)
+		if err := s.announce(tx, e, entry); err != nil {
+			return err
+		}
+	}
+
+	if err := payments.save(ctx, queries); err != nil {
+		return err
+	}
+	return post(ctx, queries, entries)
+}

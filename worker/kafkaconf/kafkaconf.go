@@ -53,8 +53,9 @@ var consumerFixed = properties{
 	"allow.auto.create.topics": "false",
 }
 
-// With one request in flight, no timeout and the gapless guarantee, what a partition has
-// received is always a prefix of what it was sent.
+// With no timeout and the gapless guarantee, what a partition has received is a prefix of what it was sent,
+// from the producer's first confirmed record there. Before that the broker takes any sequence number,
+// so a batch that is already queued can pass a refused one.
 var producerFixed = properties{
 	"enable.idempotence": "true", "enable.gapless.guarantee": "true", "max.in.flight": "1", "message.timeout.ms": "0",
 	"acks": "all", "partitioner": "murmur2_random", "allow.auto.create.topics": "false",
@@ -116,6 +117,13 @@ func (s Settings) Producer() *kafka.ConfigMap {
 	(*config)["go.events.channel.size"] = 1024
 	(*config)["go.produce.channel.size"] = 1
 	(*config)["go.delivery.report.fields"] = "none"
+	return config
+}
+
+// SoloProducer configures a producer for one record at a time. With no order to keep, it outlives a refusal.
+func (s Settings) SoloProducer() *kafka.ConfigMap {
+	config := s.Producer()
+	(*config)["enable.gapless.guarantee"] = "false"
 	return config
 }
 

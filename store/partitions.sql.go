@@ -180,7 +180,7 @@ func (q *Queries) LockPartitionByName(ctx context.Context, arg LockPartitionByNa
 }
 
 const lockPartitions = `-- name: LockPartitions :many
-SELECT p.id, p.owner, p.turn, g.paused, g.pruned_before, now()::timestamptz AS now,
+SELECT p.id, p.owner, p.turn, p.next_offset, g.paused, g.calls_paused, g.pruned_before, now()::timestamptz AS now,
        (p.waiting + p.dead > 0)::boolean AS has_parked
 FROM onceward_partitions p JOIN onceward_groups g ON g.id = p.group_id
 WHERE p.id = ANY($1::int[])
@@ -192,7 +192,9 @@ type LockPartitionsRow struct {
 	ID           int32
 	Owner        *uuid.UUID
 	Turn         int64
+	NextOffset   int64
 	Paused       bool
+	CallsPaused  *string
 	PrunedBefore *time.Time
 	Now          time.Time
 	HasParked    bool
@@ -211,7 +213,9 @@ func (q *Queries) LockPartitions(ctx context.Context, ids []int32) ([]LockPartit
 			&i.ID,
 			&i.Owner,
 			&i.Turn,
+			&i.NextOffset,
 			&i.Paused,
+			&i.CallsPaused,
 			&i.PrunedBefore,
 			&i.Now,
 			&i.HasParked,

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -29,5 +30,20 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 		conn.RuntimeParams["application_name"] = "onceward"
 	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
+	keepOpen := conn.OnPgError
+	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
+		if err.Code != "25P02" { // "Current transaction is aborted" only echoes an earlier error.
+			c.CustomData()[lastErrorKey] = err
+		}
+		return keepOpen(c, err)
+	}
 	return pgxpool.NewWithConfig(ctx, config)
+}
+
+const lastErrorKey = "onceward.lastError"
+
+// LastError is the error that aborted the transaction on a connection made by Open, or nil.
+func LastError(conn *pgx.Conn) error {
+	err, _ := conn.PgConn().CustomData()[lastErrorKey].(error)
+	return err
 }

@@ -12,10 +12,11 @@ import (
 const chargeSuspects = `-- name: ChargeSuspects :many
 UPDATE onceward_suspects
 SET deaths = deaths + ($1::boolean AND running <> '')::int,
-    deaths_in_code = deaths_in_code + ($1::boolean AND running = 'code')::int,
+    deaths_in_code = deaths_in_code + ($1::boolean AND running IN ('decoder', 'code'))::int,
+    died_decoding = CASE WHEN $1::boolean AND running <> '' THEN running = 'decoder' ELSE died_decoding END,
     running = ''
 WHERE partition_id = $2
-RETURNING generation, source_offset, deaths, deaths_in_code
+RETURNING generation, source_offset, deaths, deaths_in_code, died_decoding
 `
 
 type ChargeSuspectsParams struct {
@@ -28,6 +29,7 @@ type ChargeSuspectsRow struct {
 	SourceOffset int64
 	Deaths       int32
 	DeathsInCode int32
+	DiedDecoding bool
 }
 
 // Counts the death of the last owner against whatever it had marked as running.
@@ -45,6 +47,7 @@ func (q *Queries) ChargeSuspects(ctx context.Context, arg ChargeSuspectsParams) 
 			&i.SourceOffset,
 			&i.Deaths,
 			&i.DeathsInCode,
+			&i.DiedDecoding,
 		); err != nil {
 			return nil, err
 		}

@@ -27,7 +27,7 @@ WHERE id IN (
 );
 
 -- name: LockPartitions :many
-SELECT p.id, p.owner, p.turn, g.paused, g.pruned_before, now()::timestamptz AS now,
+SELECT p.id, p.owner, p.turn, p.next_offset, g.paused, g.calls_paused, g.pruned_before, now()::timestamptz AS now,
        (p.waiting + p.dead > 0)::boolean AS has_parked
 FROM onceward_partitions p JOIN onceward_groups g ON g.id = p.group_id
 WHERE p.id = ANY(@ids::int[])

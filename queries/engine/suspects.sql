@@ -2,10 +2,11 @@
 -- name: ChargeSuspects :many
 UPDATE onceward_suspects
 SET deaths = deaths + (@died::boolean AND running <> '')::int,
-    deaths_in_code = deaths_in_code + (@died::boolean AND running = 'code')::int,
+    deaths_in_code = deaths_in_code + (@died::boolean AND running IN ('decoder', 'code'))::int,
+    died_decoding = CASE WHEN @died::boolean AND running <> '' THEN running = 'decoder' ELSE died_decoding END,
     running = ''
 WHERE partition_id = @partition_id
-RETURNING generation, source_offset, deaths, deaths_in_code;
+RETURNING generation, source_offset, deaths, deaths_in_code, died_decoding;
 
 -- The mark has to outlive the worker, not Postgres, so it need not wait for the disk.
 -- name: MarkSuspect :exec

@@ -113,7 +113,7 @@ CREATE TABLE onceward_inbox (
     -- What runs in place of value, once an operator's edit is in force.
     edited_value  bytea,
 
-    -- Empty when the record did not decode. claimed: this row holds the id in processed_events.
+    -- As far as the record decoded. claimed: this row holds the id in processed_events.
     event_id      text COLLATE "C" NOT NULL,
     claimed       boolean NOT NULL,
     event_type    text NOT NULL,
@@ -145,6 +145,7 @@ CREATE INDEX onceward_inbox_line ON onceward_inbox (partition_id, key_hash, plac
 CREATE INDEX onceward_inbox_ready ON onceward_inbox (partition_id, place) WHERE state = 'ready';
 CREATE INDEX onceward_inbox_token ON onceward_inbox (token) WHERE state = 'retrying';
 CREATE INDEX onceward_inbox_due ON onceward_inbox (group_id, due_at) WHERE state = 'retrying';
+CREATE INDEX onceward_inbox_closed ON onceward_inbox (partition_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX onceward_inbox_dead ON onceward_inbox (group_id, id) WHERE state = 'dead';
 
 -- +goose StatementBegin
@@ -193,10 +194,11 @@ CREATE TABLE onceward_suspects (
     generation    integer NOT NULL,
     -- -1 stands for some batch of the partition.
     source_offset bigint NOT NULL,
-    -- 'code' while the domain's code runs, 'sql' while it waits for Postgres, '' otherwise.
+    -- 'decoder' or 'code' while the domain's code runs, 'sql' while it waits for Postgres, '' otherwise.
     running       text NOT NULL,
     deaths        integer NOT NULL DEFAULT 0,
     deaths_in_code integer NOT NULL DEFAULT 0,
+    died_decoding boolean NOT NULL DEFAULT false,
     PRIMARY KEY (partition_id, generation, source_offset)
 );
 

@@ -1,0 +1,65 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// decodeAll decodes the items that need it. A slow decoder shortens the batch: it returns how many are done.
+func (e *Engine) decodeAll(ctx context.Context, items []*item) (int, error) {
+	done, started := 0, time.Now()
+	err := e.guarded(ctx, func(ctx context.Context, watch *watch) error {
+		for _, it := range items {
+			if !it.decoded && (it.verdict == nil || !it.verdict.inDecoder) {
+				if now := watch.progress(it); done > 0 && now.Sub(started) > batchBudget {
+					break
+				}
+				e.decode(ctx, it)
+				if err := context.Cause(ctx); err != nil {
+					// The decoder may have failed only for being stopped.
+					it.decoded = false
+					return err
+				}
+			}
+			done++
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	return done, nil
+}
+
+func (e *Engine) decode(ctx context.Context, it *item) {
+	it.decoded, it.decodeFailure = true, nil
+	if it.positionOnly {
+		return
+	}
+	err := recovered(func() error { return e.service.decode(ctx, it) })
+	if it.event != nil {
+		it.facts = it.event.facts()
+	}
+	if it.row != nil && it.row.Claimed {
+		// An edit or a new decoder cannot change the id that the row holds.
+		it.facts.id = it.row.EventID
+		if it.event != nil {
+			it.event.setID(it.row.EventID)
+		}
+	}
+	switch {
+	case it.facts.eventType != "" && slices.Contains(e.config.IgnoreTypes, it.facts.eventType):
+		err = Ignore
+	case err == nil:
+		err = it.facts.check()
+	}
+	if err != nil {
+		it.decodeFailure = decodeFailureOf(err)
+		return
+	}
+	if it.facts.content == nil {
+		it.facts.content = it.record.Value
+	}
+	it.digest = digestOf(it.facts.content)
+}

@@ -1,0 +1,225 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"example.com/onceward/worker/internal/cluster"
+	"example.com/onceward/worker/kafkaconf"
+)
+
+const (
+	pollTimeoutMs = 100
+	// burst is how many records are polled before they are handed over, if that many are there.
+	burst = 1000
+	// A topic cannot be deleted and created again within this silence.
+	shortSilence = 200 * time.Millisecond
+	// stuckAfter is how long a partition may hog a full buffer.
+	stuckAfter = 3 * time.Second
+)
+
+// fetcher reads the owned partitions into their queues. Its client is apart from the group's member, so
+// it can stop polling when the buffer is full, and it never pauses or seeks: each partition is assigned
+// at the exact offset wanted, and unassigned to stop.
+type fetcher struct {
+	engine   *Engine
+	consumer *kafka.Consumer
+	feeds    map[cluster.Partition]*feed
+	// lastRecord is when each topic last gave a record.
+	lastRecord map[string]time.Time
+}
+
+// feed is one assignment of a partition.
+type feed struct {
+	part       *partition
+	epoch      int
+	topicID    string
+	generation int32
+	next       int64
+	pending    []*item
+}
+
+func newFetcher(e *Engine) (*fetcher, error) {
+	consumer, err := kafka.NewConsumer(e.config.Kafka.Fetcher(e.config.Group))
+	if err != nil {
+		return nil, err
+	}
+	go kafkaconf.ForwardLogs(consumer.Logs(), e.log)
+	return &fetcher{engine: e, consumer: consumer, feeds: map[cluster.Partition]*feed{}, lastRecord: map[string]time.Time{}}, nil
+}
+
+func (f *fetcher) run(ctx context.Context) error {
+	s := f.engine.scheduler
+	for ctx.Err() == nil {
+		room, err := f.reconcile()
+		if err != nil {
+			return fmt.Errorf("assigning partitions: %w", err)
+		}
+		if room <= 0 || len(f.feeds) == 0 {
+			select {
+			case <-s.wakeFetcher:
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+			continue
+		}
+		if err := f.poll(room); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// poll waits briefly for one record, takes whatever else is there, and hands them over.
+func (f *fetcher) poll(room int) error {
+	var now time.Time
+	defer f.handOver()
+	for n, wait := 0, pollTimeoutMs; n < burst && room > 0; n, wait = n+1, 0 {
+		switch event := f.consumer.Poll(wait).(type) {
+		case nil:
+			return nil
+		case *kafka.Message:
+			if now.IsZero() {
+				now = time.Now()
+			}
+			if event.TopicPartition.Error != nil {
+				f.restartAll(event.TopicPartition.Error)
+				return nil
+			}
+			room -= f.receive(event, now)
+		case kafka.PartitionEOF:
+			feed := f.feeds[cluster.PartitionOf(kafka.TopicPartition(event))]
+			if feed != nil && int64(event.Offset) > feed.next {
+				feed.add(&item{positionOnly: true, afterSilence: true, record: Record{Offset: int64(event.Offset) - 1}})
+			}
+		case kafka.Error:
+			switch event.Code() {
+			case kafka.ErrAutoOffsetReset, kafka.ErrOffsetOutOfRange, kafka.ErrLogTruncation, kafka.ErrBadMsg, kafka.ErrBadCompression, kafka.ErrNotImplemented:
+				f.restartAll(event)
+				return nil
+			default:
+				if event.IsFatal() {
+					return fmt.Errorf("reading from Kafka: %w", event)
+				}
+				f.engine.log.Debug("reading from Kafka", "error", event)
+			}
+		}
+	}
+	return nil
+}
+
+func (f *fetcher) receive(message *kafka.Message, now time.Time) (size int) {
+	feed := f.feeds[cluster.PartitionOf(message.TopicPartition)]
+	if feed == nil || int64(message.TopicPartition.Offset) < feed.next {
+		return 0
+	}
+	name := feed.part.name
+	it := &item{record: Record{
+		Topic: name.Topic, TopicID: feed.topicID, Partition: name.Number, Offset: int64(message.TopicPartition.Offset),
+		Timestamp: message.Timestamp, Key: message.Key, Value: message.Value,
+	}}
+	for _, header := range message.Headers {
+		it.record.Headers = append(it.record.Headers, Header(header))
+	}
+	if len(feed.pending) == 0 {
+		it.afterSilence = now.Sub(f.lastRecord[name.Topic]) > shortSilence
+		f.lastRecord[name.Topic] = now
+	}
+	feed.add(it)
+	return it.size()
+}
+
+func (f *feed) add(it *item) {
+	it.part, it.generation = f.part, f.generation
+	f.pending, f.next = append(f.pending, it), it.record.Offset+1
+}
+
+func (f *fetcher) handOver() {
+	s, now := f.engine.scheduler, time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, feed := range f.feeds {
+		p := feed.part
+		if len(feed.pending) > 0 && p.epoch == feed.epoch && p.fetching() {
+			for _, it := range feed.pending {
+				size := it.size()
+				it.queuedAt = now
+				p.queueBytes += size
+				s.buffered += size
+			}
+			p.queue, p.nextFetch = append(p.queue, feed.pending...), feed.next
+			s.work.Signal()
+		}
+		clear(feed.pending)
+		feed.pending = feed.pending[:0]
+	}
+}
+
+// restartAll answers an error after which the client would skip records or stop. The error does not say
+// which partition it is about, so each is taken anew, and that finds any gap.
+func (f *fetcher) restartAll(err error) {
+	f.engine.log.Warn("Kafka cannot deliver the next record; checking each partition's offsets", "error", err)
+	s := f.engine.scheduler
+	s.locked(func() {
+		for _, feed := range f.feeds {
+			s.distrust(feed.part)
+			s.rest(feed.part, 500*time.Millisecond)
+		}
+	})
+}
+
+// reconcile makes the client's assignment match the partitions that should be fetched, and returns the room left.
+func (f *fetcher) reconcile() (room int, err error) {
+	var stop, start []kafka.TopicPartition
+	s := f.engine.scheduler
+	s.locked(func() {
+		s.shareBuffer(time.Now())
+		for name, feed := range f.feeds {
+			if p := feed.part; p.epoch != feed.epoch || !p.fetching() {
+				stop = append(stop, name.At(kafka.OffsetInvalid))
+				delete(f.feeds, name)
+			}
+		}
+		for name, p := range s.partitions {
+			if f.feeds[name] == nil && p.fetching() {
+				start = append(start, name.At(kafka.Offset(p.nextFetch)))
+				f.feeds[name] = &feed{part: p, epoch: p.epoch, topicID: p.topicID, generation: p.generation, next: p.nextFetch}
+			}
+		}
+		room = s.config.BufferBytes - s.buffered
+	})
+	if len(stop) > 0 {
+		if err := f.consumer.IncrementalUnassign(stop); err != nil {
+			return 0, err
+		}
+	}
+	if len(start) > 0 {
+		err = f.consumer.IncrementalAssign(start)
+	}
+	return room, err
+}
+
+// shareBuffer keeps slow partitions from filling the buffer and starving the rest. One that has long been
+// behind is cut back to its share and not fetched until it has worked through half of that.
+func (s *scheduler) shareBuffer(now time.Time) {
+	fair := s.config.BufferBytes / (2 * max(len(s.partitions), 1))
+	for _, p := range s.partitions {
+		switch {
+		case p.suspended && p.queueBytes <= fair/2:
+			p.suspended = false
+		case s.buffered >= s.config.BufferBytes && p.queueBytes > fair && p.taken && now.Sub(p.queue[0].queuedAt) > stuckAfter:
+			keep, bytes := p.running, 0
+			for i := 0; i < len(p.queue) && bytes < fair; i++ {
+				bytes += p.queue[i].size()
+				keep = max(keep, i+1)
+			}
+			if !p.suspended || keep < len(p.queue) {
+				p.suspended = true
+				s.dropQueue(p, keep)
+			}
+		}
+	}
+}

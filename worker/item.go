@@ -1,0 +1,132 @@
+package worker
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/zeebo/xxh3"
+
+	"example.com/onceward/store"
+)
+
+// item is one record on its way through the engine, fresh from Kafka or loaded from the inbox.
+type item struct {
+	record     Record
+	part       *partition
+	generation int32
+	// positionOnly stands for offsets that hold no record, such as transaction markers.
+	positionOnly bool
+	// afterSilence marks the first record after a pause, in which the topic could have been replaced.
+	afterSilence bool
+	queuedAt     time.Time
+	// row is set on an item loaded from the inbox.
+	row *store.InboxRow
+
+	decoded       bool
+	event         Cause
+	facts         facts
+	digest        [16]byte
+	decodeFailure *failure
+
+	attempt
+}
+
+// attempt is what one transaction learns about an item. A rollback voids it.
+type attempt struct {
+	index   int
+	outcome outcome
+	// reread: an earlier run has counted this position.
+	reread bool
+	// claimed: this item holds its id. markedProcessed: the id's row says so far that it is applied.
+	claimed, markedProcessed bool
+	inboxID                  uuid.UUID
+	// verdict is a failure known before the handler runs; rejection is one that the handler gave.
+	verdict, rejection *failure
+	postponed          bool
+	fate               fate
+	run                *handlerRun
+	emitted            []Message
+}
+
+type outcome int
+
+const (
+	outcomeOpen outcome = iota
+	outcomeDuplicate
+	outcomeConflict
+	// outcomeNone leaves no trace: the position is counted already, or holds no record.
+	outcomeNone
+	// decide chooses among the rest, and may choose again once the handler has run.
+	outcomeApplied
+	outcomeIgnored
+	outcomeHeld
+	outcomePostponed
+	outcomeFailed
+)
+
+// position tells the records of one partition apart.
+type position struct {
+	generation int32
+	offset     int64
+}
+
+func (it *item) position() position { return position{it.generation, it.record.Offset} }
+
+// line names the events that must apply in order. Two keys with one hash would merely share a line.
+type line struct {
+	partition int32
+	keyHash   int64
+}
+
+func (it *item) line() line {
+	return line{it.part.id, int64(xxh3.Hash(it.record.Key))} //nolint:gosec // Only the bits matter.
+}
+
+// inLine reports whether the item waits for earlier events of its key and later ones wait for it.
+func (it *item) inLine() bool {
+	if it.row != nil {
+		return it.row.InLine
+	}
+	return it.record.Key != nil
+}
+
+func (it *item) failuresSoFar() int {
+	if it.row == nil {
+		return 0
+	}
+	return int(it.row.Attempts)
+}
+
+// itemOverhead is about what an item and its decoded event take besides the record's bytes.
+const itemOverhead = 700
+
+func (it *item) size() int {
+	size := itemOverhead + len(it.record.Key) + len(it.record.Value)
+	for _, header := range it.record.Headers {
+		size += 48 + len(header.Key) + len(header.Value)
+	}
+	return size
+}
+
+// undecoded is a copy that shares nothing writable with the item, which abandoned code may still touch.
+func (it *item) undecoded() *item {
+	return &item{record: it.record, part: it.part, generation: it.generation, positionOnly: it.positionOnly, queuedAt: it.queuedAt, row: it.row}
+}
+
+func itemOfRow(part *partition, row *store.InboxRow) *item {
+	it := &item{part: part, generation: row.Generation, row: row, record: Record{
+		Topic: part.name.Topic, TopicID: part.topicID, Partition: part.name.Number, Offset: row.SourceOffset,
+		Timestamp: time.UnixMilli(row.TimestampMs),
+		Key:       row.Key, Value: row.Value, Headers: store.JoinHeaders(row.HeaderKeys, row.HeaderValues),
+	}}
+	if row.EditedValue != nil {
+		it.record.Value = row.EditedValue
+	}
+	return it
+}
+
+func digestOf(content []byte) [16]byte {
+	sum := sha256.Sum256(content)
+	return [16]byte(sum[:16])
+}

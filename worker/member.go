@@ -1,0 +1,230 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"example.com/onceward/store"
+	"example.com/onceward/worker/internal/cluster"
+	"example.com/onceward/worker/kafkaconf"
+)
+
+const (
+	// revokePatience is how long a running transaction may delay a rebalance before it is rolled back.
+	revokePatience = 2 * time.Second
+	mirrorInterval = 500 * time.Millisecond
+)
+
+// member keeps this worker in the consumer group and mirrors its offsets to Kafka. Its client fetches
+// nothing and is always polled, so no outage or backlog can cost the membership.
+type member struct {
+	engine   *Engine
+	consumer *kafka.Consumer
+	// commits counts calls that must end before the client may be closed.
+	commits sync.WaitGroup
+}
+
+func newMember(e *Engine) (*member, error) {
+	consumer, err := kafka.NewConsumer(e.config.Kafka.Member(e.config.Group))
+	if err != nil {
+		return nil, err
+	}
+	go kafkaconf.ForwardLogs(consumer.Logs(), e.log)
+	return &member{engine: e, consumer: consumer}, nil
+}
+
+func (m *member) run(ctx context.Context) error {
+	plan := m.engine.topics
+	rebalance := func(_ *kafka.Consumer, event kafka.Event) error {
+		return m.rebalance(context.WithoutCancel(ctx), event)
+	}
+	if err := m.consumer.SubscribeTopics(slices.Concat(plan.Main, plan.Retry), rebalance); err != nil {
+		return fmt.Errorf("joining the group: %w", err)
+	}
+	var mirrored time.Time
+	var mirroring <-chan struct{}
+	for ctx.Err() == nil {
+		if failure, ok := m.consumer.Poll(2 * pollTimeoutMs).(kafka.Error); ok {
+			if failure.IsFatal() {
+				return fmt.Errorf("the group membership ended: %w", failure)
+			}
+			m.engine.log.Warn("group membership", "error", failure)
+		}
+		select {
+		case <-mirroring:
+			mirroring = nil
+		default:
+		}
+		if mirroring == nil && time.Since(mirrored) >= mirrorInterval {
+			mirrored, mirroring = time.Now(), m.mirror(m.engine.scheduler.owned())
+		}
+	}
+	return nil
+}
+
+func (m *member) rebalance(ctx context.Context, event kafka.Event) error {
+	incremental := m.consumer.GetRebalanceProtocol() == "COOPERATIVE"
+	switch event := event.(type) {
+	case kafka.AssignedPartitions:
+		for i := range event.Partitions {
+			event.Partitions[i].Offset = kafka.OffsetEnd
+		}
+		assign := m.consumer.Assign
+		if incremental {
+			assign = m.consumer.IncrementalAssign
+		}
+		m.engine.assign(event.Partitions)
+		if err := assign(event.Partitions); err != nil {
+			return err
+		}
+		return m.consumer.Pause(event.Partitions)
+	case kafka.RevokedPartitions:
+		names := make([]cluster.Partition, len(event.Partitions))
+		for i, tp := range event.Partitions {
+			names[i] = cluster.PartitionOf(tp)
+		}
+		if m.consumer.AssignmentLost() {
+			m.engine.revoke(ctx, names, 0)
+		} else {
+			m.handBack(ctx, names, revokePatience)
+		}
+		if incremental {
+			return m.consumer.IncrementalUnassign(event.Partitions)
+		}
+		return m.consumer.Unassign()
+	}
+	return nil
+}
+
+// handBack gives partitions up in good order.
+func (m *member) handBack(ctx context.Context, names []cluster.Partition, patience time.Duration) {
+	select {
+	case <-m.mirror(m.engine.revoke(ctx, names, patience)):
+	case <-time.After(time.Second):
+	}
+}
+
+// mirror commits the stored offsets to Kafka, for tools that watch lag. Nothing reads them to resume,
+// so a failure costs nothing. The channel closes when the commit is over.
+func (m *member) mirror(partitions []*partition) <-chan struct{} {
+	s, done := m.engine.scheduler, make(chan struct{})
+	var offsets []kafka.TopicPartition
+	turns := map[*partition]int64{}
+	s.locked(func() {
+		for _, p := range partitions {
+			if (p.taken || p.revoked) && p.assigned && p.turn > p.mirroredTurn {
+				tp := p.name.At(kafka.Offset(p.nextOffset))
+				tp.Metadata = new(mirrorPrefix + strconv.FormatInt(p.turn, 10))
+				offsets, turns[p] = append(offsets, tp), p.turn
+			}
+		}
+	})
+	if len(offsets) == 0 {
+		close(done)
+		return done
+	}
+	m.commits.Go(func() {
+		defer close(done)
+		results, err := m.consumer.CommitOffsets(offsets)
+		if err != nil || slices.ContainsFunc(results, func(tp kafka.TopicPartition) bool { return tp.Error != nil }) {
+			m.engine.log.Debug("offsets not mirrored to Kafka this time", "error", err)
+			return
+		}
+		s.locked(func() {
+			for p, turn := range turns {
+				p.mirroredTurn = turn
+			}
+		})
+	})
+	return done
+}
+
+// The mirror carries the partition's turn. A database that is behind it has gone back in time.
+const mirrorPrefix = "onceward turn "
+
+func mirroredTurn(commit cluster.Commit) (int64, bool) {
+	digits, ours := strings.CutPrefix(commit.Metadata, mirrorPrefix)
+	turn, err := strconv.ParseInt(digits, 10, 64)
+	return turn, ours && err == nil
+}
+
+// close leaves the group.
+func (m *member) close() {
+	m.commits.Wait()
+	if err := m.consumer.Close(); err != nil {
+		m.engine.log.Warn("leaving the group", "error", err)
+	}
+}
+
+func (s *scheduler) owned() []*partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	partitions := make([]*partition, 0, len(s.partitions))
+	for _, p := range s.partitions {
+		partitions = append(partitions, p)
+	}
+	return partitions
+}
+
+// assign notes new partitions. The steward takes them in Postgres, which may be down just now.
+func (e *Engine) assign(assigned []kafka.TopicPartition) {
+	s := e.scheduler
+	s.locked(func() {
+		for _, tp := range assigned {
+			name := cluster.PartitionOf(tp)
+			if p := s.partitions[name]; p != nil {
+				s.distrust(p)
+			} else {
+				s.partitions[name] = &partition{name: name, isRetry: slices.Contains(e.topics.Retry, name.Topic)}
+			}
+			s.partitions[name].assigned = true
+		}
+	})
+	signal(s.wakeSteward)
+	e.log.Info("partitions assigned", "count", len(assigned))
+}
+
+// revoke stops work on partitions: a running transaction finishes in time or is rolled back.
+func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience time.Duration) []*partition {
+	s := e.scheduler
+	var gone []*partition
+	var ids []int32
+	s.locked(func() {
+		for name, p := range s.partitions {
+			// Orphans go with partition 0 of their topic.
+			if slices.Contains(names, name) || (!p.assigned && slices.Contains(names, cluster.Partition{Topic: name.Topic})) {
+				p.revoked = true
+				s.distrust(p)
+				delete(s.partitions, name)
+				gone = append(gone, p)
+			}
+		}
+		s.awaitIdle(gone, patience)
+		for _, p := range gone {
+			if p.busy != nil {
+				p.busy()
+			}
+		}
+		s.awaitIdle(gone, 2*time.Second)
+		for _, p := range gone {
+			ids = append(ids, p.id)
+		}
+	})
+	if len(gone) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if err := e.queries.ReleasePartitions(ctx, store.ReleasePartitionsParams{Ids: ids, Owner: e.id}); err != nil {
+		e.log.Debug("partitions not marked as released; the next owner starts cautiously", "error", err)
+	}
+	e.log.Info("partitions given up", "count", len(gone))
+	return gone
+}

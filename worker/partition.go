@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"example.com/onceward/worker/internal/cluster"
+)
+
+// partition is this worker's view of a partition that the group has given it.
+// The scheduler's mutex guards it, except that the turn that has made it busy may read it freely.
+type partition struct {
+	name    cluster.Partition
+	isRetry bool
+	// assigned is false for an orphan: its topic was created again without it, and only its inbox rows are left.
+	assigned bool
+
+	stored
+	// taken: stored is what Postgres holds, as far as this worker knows. Until then nothing runs.
+	taken   bool
+	revoked bool
+	// busy is set while a transaction runs, and cancels it.
+	busy       context.CancelFunc
+	lastServed time.Time
+	lastCommit time.Time
+	// After trouble with a server, the partition rests until notBefore.
+	notBefore time.Time
+	setbacks  int
+	trouble   string
+
+	// queue holds the records from nextOffset up to nextFetch, including any that a transaction is running.
+	queue      []*item
+	queueBytes int
+	// running is how many of them that is.
+	running   int
+	nextFetch int64
+	// suspended: the queue is not draining, so fetching has stopped to leave room for other partitions.
+	suspended bool
+	// epoch rises when fetching must start again from nextFetch. Records of an older epoch are dropped.
+	epoch int
+
+	fresh, parked lane
+	parkedDue     bool
+	// parkedStreak counts turns of inbox rows since fresh records had one.
+	parkedStreak int
+	// verdicts are failures that a rollback has found, for the transaction that records them.
+	verdicts map[position]*failure
+	// careful: a worker died with this partition's work marked, so events run one at a time.
+	careful bool
+	// impatientUntil: a lock wait has timed out lately, so further waits are kept short.
+	impatientUntil time.Time
+	mirroredTurn   int64
+}
+
+// stored mirrors the partition's row.
+type stored struct {
+	id         int32
+	topicID    string
+	generation int32
+	nextOffset int64
+	turn       int64
+	counted    offsetRanges
+	stalled    string
+	// endAtTakeover is where the log ended when this worker took the partition.
+	endAtTakeover int64
+}
+
+// lane is one of a partition's two sources of work: Kafka or the inbox.
+type lane struct {
+	sizer
+	// reruns counts the races lost since the last commit.
+	reruns int
+	// probation is how many more records run under watch after a worker's death; see suspects.go.
+	probation int
+}
+
+func (p *partition) fetching() bool { return p.taken && p.assigned && !p.suspended && p.stalled == "" }
+
+// offsetRanges are half-open ranges of offsets.
+type offsetRanges []struct{ from, to int64 }
+
+func (r offsetRanges) contains(offset int64) bool {
+	return slices.ContainsFunc(r, func(span struct{ from, to int64 }) bool { return span.from <= offset && offset < span.to })
+}

@@ -1,0 +1,189 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"example.com/onceward/store"
+	"example.com/onceward/worker/kafkaconf"
+)
+
+// Tx is the transaction that also holds the events' ids and offsets. Pass it to sqlc's New.
+// Only the engine can end it. It is not safe for concurrent use.
+type Tx struct {
+	conn  *pgx.Conn
+	group string
+	// statements counts those sent, so that a failure with nothing to undo needs no rollback.
+	statements    int
+	wantSavepoint bool
+	admitted      map[string]bool
+	// fault is the first error that the handler must not be able to swallow.
+	fault error
+}
+
+var (
+	errEndsTransaction = errors.New("a handler cannot begin, commit or roll back the transaction")
+	errSwallowed       = errors.New("the handler went on after a failed statement")
+
+	transactionControl = regexp.MustCompile(
+		`(?is)^(?:[\s;]|--[^\n]*\n|/\*.*?\*/)*(?:commit|end|abort|begin|start\s+transaction|prepare\s+transaction|rollback(\s+(?:work\s+|transaction\s+)?to)?)\b`)
+)
+
+// Exec runs one statement.
+func (t *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	// Query never uses the simple protocol, so a second statement cannot hide behind the first.
+	rows, err := t.Query(ctx, sql, args...)
+	if err != nil {
+		return pgconn.CommandTag{}, err
+	}
+	rows.Close()
+	return rows.CommandTag(), rows.Err()
+}
+
+// Query runs one statement and returns its rows.
+func (t *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	if err := t.admit(ctx, sql); err != nil {
+		return nil, err
+	}
+	return t.conn.Query(ctx, sql, args...)
+}
+
+// QueryRow runs one statement and returns its first row.
+func (t *Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	if err := t.admit(ctx, sql); err != nil {
+		return refused{err}
+	}
+	return t.conn.QueryRow(ctx, sql, args...)
+}
+
+// CopyFrom inserts rows with COPY.
+func (t *Tx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, rows pgx.CopyFromSource) (int64, error) {
+	if err := t.admit(ctx); err != nil {
+		return 0, err
+	}
+	return t.conn.CopyFrom(ctx, table, columns, rows)
+}
+
+// SendBatch runs several statements in one round trip.
+func (t *Tx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
+	statements := make([]string, batch.Len())
+	for i, query := range batch.QueuedQueries {
+		statements[i] = query.SQL
+	}
+	if err := t.admit(ctx, slices.Compact(statements)...); err != nil {
+		return refused{err}
+	}
+	return t.conn.SendBatch(ctx, batch)
+}
+
+// Message is a record for Kafka.
+type Message struct {
+	Topic      string
+	Key, Value []byte
+	Headers    []Header
+}
+
+// emittedIDs is the namespace of the ids of emitted records. It is part of the stored format.
+var emittedIDs = uuid.MustParse("6f6e6365-7761-4264-8f6e-636577617264")
+
+// Emit publishes a record through the outbox if its cause is applied: at least once, and in order per key.
+// The record's event-id header follows from the cause's id, so it is the same however often it is sent.
+func (t *Tx) Emit(cause Cause, message Message) {
+	if err := kafkaconf.CheckTopic(message.Topic); err != nil && t.fault == nil {
+		t.fault = Permanent(fmt.Errorf("emitting a record: %w", err))
+	}
+	it := cause.source()
+	id := uuid.NewSHA1(emittedIDs, Fields(t.group, it.facts.id, strconv.Itoa(len(it.emitted))))
+	message.Headers = slices.DeleteFunc(slices.Clone(message.Headers), func(h Header) bool { return h.Key == "event-id" })
+	message.Headers = append(message.Headers, Header{Key: "event-id", Value: []byte(id.String())})
+	// A handler may reuse its buffers.
+	message.Key, message.Value = slices.Clone(message.Key), slices.Clone(message.Value)
+	it.emitted = append(it.emitted, message)
+}
+
+func (t *Tx) admit(ctx context.Context, statements ...string) error {
+	for _, sql := range statements {
+		if t.admitted[sql] {
+			continue
+		}
+		if endsTransaction(sql) {
+			t.fault = mark(errEndsTransaction, kindBug, 0)
+			return t.fault
+		}
+		t.admitted[sql] = true
+	}
+	t.statements++
+	if t.wantSavepoint {
+		t.wantSavepoint = false
+		_, err := t.conn.Exec(ctx, "SAVEPOINT onceward")
+		return err
+	}
+	return nil
+}
+
+func endsTransaction(sql string) bool {
+	match := transactionControl.FindStringSubmatchIndex(sql)
+	const toSavepoint = 2
+	return match != nil && match[toSavepoint] < 0
+}
+
+func (t *Tx) savepointOnNextStatement() { t.wantSavepoint = true }
+
+func (t *Tx) rollBackToSavepoint(ctx context.Context) error {
+	_, err := t.conn.Exec(ctx, "ROLLBACK TO onceward")
+	return err
+}
+
+// settled is the handler's result, or the fault that it swallowed. Committing after a failed
+// statement is a rollback, which must never pass for success.
+func (t *Tx) settled(err error) error {
+	fault, conn := t.fault, t.conn.PgConn()
+	t.fault = nil
+	switch {
+	case fault != nil:
+		return fault
+	case conn.IsBusy() && err == nil:
+		return mark(errors.New("the handler left rows unread"), kindBug, 0)
+	case conn.TxStatus() == 'E' && !errors.As(err, new(*pgconn.PgError)):
+		return t.explainAbort(err)
+	case conn.TxStatus() == 'E' && sqlState(err) == "25P02":
+		return t.explainAbort(nil)
+	}
+	return err
+}
+
+// explainAbort adds the statement's own error to a result that lost it.
+func (t *Tx) explainAbort(err error) error {
+	cause := store.LastError(t.conn)
+	if kind := classify(cause); kind == kindOutage || kind == kindContended {
+		return cause
+	}
+	if err == nil {
+		return fmt.Errorf("%w: %w", errSwallowed, cause)
+	}
+	return err
+}
+
+// canGoOnAfter reports whether one event's error can be undone within the transaction.
+func (t *Tx) canGoOnAfter(err error) bool {
+	kind, conn := classify(err), t.conn.PgConn()
+	return kind != kindOutage && kind != kindContended && !conn.IsClosed() && !conn.IsBusy()
+}
+
+// refused is the result of a statement that was never sent.
+type refused struct{ err error }
+
+func (r refused) Scan(...any) error                { return r.err }
+func (r refused) Exec() (pgconn.CommandTag, error) { return pgconn.CommandTag{}, r.err }
+func (r refused) Query() (pgx.Rows, error)         { return nil, r.err }
+func (r refused) QueryRow() pgx.Row                { return r }
+func (r refused) Close() error                     { return r.err }
+func (r refused) Tx() pgx.Tx                       { return nil }

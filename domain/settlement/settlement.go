@@ -9,6 +9,7 @@ import (
 
 	settlementsql "example.com/onceward/sql/settlement"
 	"example.com/onceward/worker"
+	"example.com/onceward/worker/kafkaconf"
 )
 
 //go:embed samples.jsonl
@@ -47,7 +48,7 @@ func (s *service) prepare(config worker.Config) (worker.OwnTopics, error) {
 	if s.topic == "" {
 		return worker.OwnTopics{}, nil
 	}
-	if err := worker.CheckTopic(s.topic); err != nil {
+	if err := kafkaconf.CheckTopic(s.topic); err != nil {
 		return worker.OwnTopics{}, fmt.Errorf("ONCEWARD_SETTLEMENT_TOPIC: %w", err)
 	}
 	for _, topic := range config.Topics {

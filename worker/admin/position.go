@@ -1,0 +1,169 @@
+package admin
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"example.com/onceward/worker/internal/cluster"
+)
+
+// Position is a place in a partition. The zero value is none.
+type Position struct {
+	kind   positionKind
+	offset int64
+	time   time.Time
+}
+
+type positionKind string
+
+const (
+	atBeginning positionKind = "beginning"
+	atEnd       positionKind = "end"
+	atCommitted positionKind = "committed"
+	atOffset    positionKind = "offset"
+	atTime      positionKind = "time"
+)
+
+// The named positions.
+var (
+	Beginning = Position{kind: atBeginning}
+	End       = Position{kind: atEnd}
+	// Committed is where the group stands by Kafka's own account.
+	Committed = Position{kind: atCommitted}
+)
+
+// AtOffset is the record with that offset.
+func AtOffset(offset int64) Position { return Position{kind: atOffset, offset: offset} }
+
+// AtTime is the first record stamped at or after t, or the end if there is none.
+func AtTime(t time.Time) Position { return Position{kind: atTime, time: t} }
+
+// ParsePosition reads beginning, end, committed, an offset, an RFC 3339 time, or a date, which is midnight UTC.
+func ParsePosition(text string) (Position, error) {
+	for _, named := range []Position{Beginning, End, Committed} {
+		if text == string(named.kind) {
+			return named, nil
+		}
+	}
+	if offset, err := strconv.ParseInt(text, 10, 64); err == nil && offset >= 0 {
+		return AtOffset(offset), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, text); err == nil {
+			return AtTime(t), nil
+		}
+	}
+	return Position{}, inputErrorf("%q is no position; a time needs its zone, as in 2026-01-31T09:00:00Z", text)
+}
+
+func (p Position) String() string {
+	switch p.kind {
+	case atOffset:
+		return strconv.FormatInt(p.offset, 10)
+	case atTime:
+		return p.time.Format(time.RFC3339Nano)
+	default:
+		return string(p.kind)
+	}
+}
+
+// extent is what Kafka holds of one partition.
+type extent struct {
+	topicID       string
+	earliest, end int64
+}
+
+func (e extent) holds(offset int64) bool { return e.earliest <= offset && offset <= e.end }
+
+// survey is what Kafka holds of some topics. One that does not exist is left out.
+type survey struct {
+	topics  map[string]cluster.Topic
+	extents map[cluster.Partition]extent
+}
+
+func (s survey) partitionsOf(topics ...string) []cluster.Partition {
+	var partitions []cluster.Partition
+	for _, topic := range topics {
+		for number := range s.topics[topic].Partitions {
+			partitions = append(partitions, cluster.Partition{Topic: topic, Number: number})
+		}
+	}
+	return partitions
+}
+
+func (a *Admin) survey(ctx context.Context, topics []string) (survey, error) {
+	client, err := a.cluster()
+	if err != nil {
+		return survey{}, err
+	}
+	found := survey{extents: map[cluster.Partition]extent{}}
+	if found.topics, err = describeTopics(ctx, client, a.cfg.Kafka.Brokers, topics); err != nil {
+		return survey{}, err
+	}
+	partitions := found.partitionsOf(topics...)
+	earliest, err := client.Offsets(ctx, partitions, kafka.EarliestOffsetSpec)
+	if err != nil {
+		return survey{}, err
+	}
+	ends, err := client.Offsets(ctx, partitions, kafka.LatestOffsetSpec)
+	if err != nil {
+		return survey{}, err
+	}
+	for _, partition := range partitions {
+		found.extents[partition] = extent{found.topics[partition.Topic].ID, earliest[partition], ends[partition]}
+	}
+	return found, nil
+}
+
+// locate turns a position into an offset that Kafka holds, for each partition.
+func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.Partition, position Position) (map[cluster.Partition]int64, error) {
+	client, err := a.cluster()
+	if err != nil {
+		return nil, err
+	}
+	var byTime map[cluster.Partition]int64
+	var commits map[cluster.Partition]cluster.Commit
+	if position.kind == atTime {
+		// Kafka gives negative times other meanings.
+		byTime, err = client.Offsets(ctx, partitions, kafka.NewOffsetSpecForTimestamp(max(position.time.UnixMilli(), 0)))
+	}
+	if position.kind == atCommitted {
+		commits, err = client.Committed(ctx, a.cfg.Group, partitions)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	offsets := make(map[cluster.Partition]int64, len(partitions))
+	for _, partition := range partitions {
+		held := found.extents[partition]
+		offset := held.end
+		switch position.kind {
+		case atEnd:
+		case atBeginning:
+			offset = held.earliest
+		case atOffset:
+			offset = position.offset
+		case atTime:
+			if first := byTime[partition]; first >= 0 {
+				offset = min(first, held.end)
+			}
+		case atCommitted:
+			if commit, ok := commits[partition]; ok {
+				offset = commit.Offset
+			} else if held.earliest < held.end {
+				return nil, inputErrorf("group %s has no committed offset in %s, which has records; choose beginning, end or a time", a.cfg.Group, partition)
+			}
+		default:
+			return nil, InputError("no position was given")
+		}
+		if !held.holds(offset) {
+			return nil, inputErrorf("offset %d is outside %s, which runs from %d to %d", offset, partition, held.earliest, held.end)
+		}
+		offsets[partition] = offset
+	}
+	return offsets, nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode/utf16"
+)
+
+// printer writes results as text or JSON. Whatever comes from a record or an error stays text:
+// no character that a terminal would act on gets through.
+type printer struct {
+	json  bool
+	out   *bufio.Writer
+	table *tabwriter.Writer
+	err   error
+}
+
+func newPrinter(w io.Writer) *printer {
+	out := bufio.NewWriter(w)
+	return &printer{out: out, table: tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)}
+}
+
+// result prints a value as one line of JSON or, without --json, calls asText.
+func (p *printer) result(value any, asText func()) {
+	if !p.json {
+		asText()
+		return
+	}
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		p.err = err
+		return
+	}
+	// JSON itself escapes only the C0 controls.
+	for _, r := range string(encoded) {
+		if strconv.IsPrint(r) {
+			p.out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(p.out, `\u%04x`, unit)
+		}
+	}
+	p.out.WriteByte('\n')
+}
+
+func (p *printer) linef(format string, args ...any) {
+	p.row(fmt.Sprintf(format, args...))
+}
+
+// row prints cells that line up with those of the rows around it.
+func (p *printer) row(cells ...any) {
+	texts := make([]string, len(cells))
+	for i, cell := range cells {
+		texts[i] = printable(fmt.Sprint(cell))
+	}
+	fmt.Fprintln(p.table, strings.Join(texts, "\t"))
+}
+
+// flush returns the first error that printing met.
+func (p *printer) flush() error {
+	if p.err == nil {
+		p.err = p.table.Flush()
+	}
+	if p.err == nil {
+		p.err = p.out.Flush()
+	}
+	return p.err
+}
+
+// printable spells out control and formatting characters as Go does, and replaces invalid UTF-8.
+func printable(text string) string {
+	var safe strings.Builder
+	for _, r := range text {
+		if strconv.IsPrint(r) {
+			safe.WriteRune(r)
+		} else {
+			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return safe.String()
+}
+
+func shorten(text string, runes int) string {
+	if all := []rune(text); len(all) > runes {
+		return string(all[:runes-1]) + "…"
+	}
+	return text
+}
+
+func orDash(n *int64) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.FormatInt(*n, 10)
+}
+
+// count writes "1 record" and "2 records".
+func count[N int | int64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"example.com/onceward/internal/devstack"
+	"example.com/onceward/worker"
+	"example.com/onceward/worker/admin"
+	"example.com/onceward/worker/retry"
+)
+
+// demo is a running worker, and the means to feed and watch it.
+type demo struct {
+	out      io.Writer
+	spec     worker.Spec
+	config   worker.Config
+	operator *admin.Admin
+	db       *pgx.Conn
+	// tables are the domain's own.
+	tables []string
+	sent   int64
+}
+
+// withDemo calls play while the servers and the worker run. If the worker fails, play's context ends.
+func withDemo(ctx context.Context, service worker.Service, out io.Writer, play func(context.Context, *demo) error) (err error) {
+	fmt.Fprintln(out, "Starting a throwaway Postgres, a broker and the worker.")
+	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, postgres.Close()) }()
+	broker, err := devstack.StartBroker(devstack.BrokerOptions{})
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+
+	d := &demo{out: out, spec: service.Describe()}
+	d.config = configure(d.spec, postgres.URL("postgres"), broker.Addr())
+	if d.operator, err = admin.Open(ctx, d.config, d.spec); err != nil {
+		return err
+	}
+	defer d.operator.Close()
+	if _, err := d.operator.Setup(ctx, admin.SetupOptions{Partitions: 3}); err != nil {
+		return err
+	}
+	if d.db, err = pgx.Connect(ctx, d.config.DatabaseURL); err != nil {
+		return err
+	}
+	defer d.db.Close(ctx)
+	if d.tables, err = d.domainTables(ctx); err != nil {
+		return err
+	}
+	engine, err := worker.New(d.config, service)
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	group.Go(func() error { return engine.Run(ctx) })
+	group.Go(func() error {
+		defer stop()
+		return play(ctx, d)
+	})
+	return group.Wait()
+}
+
+// configure takes nothing from the environment, so the demo cannot reach a real server.
+func configure(spec worker.Spec, databaseURL, brokers string) worker.Config {
+	config := worker.DefaultConfig()
+	config.DatabaseURL, config.Kafka.Brokers = databaseURL, brokers
+	config.Topics, config.Group = []string{spec.Topic}, spec.Name
+	// Seconds in place of an hour, with attempts to spare even if one event meets every injected failure.
+	config.Retry = retry.Policy{Initial: 25 * time.Millisecond, Multiplier: 2, Cap: 100 * time.Millisecond, Attempts: injectedFailures + 10}
+	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
+	return config
+}
+
+// patience is how long the counts may stand still before the demo gives up.
+const patience = time.Minute
+
+// settle sends JSON Lines and waits until all that is left is dead, or held behind a dead letter.
+func (d *demo) settle(ctx context.Context, lines io.Reader) (admin.Status, error) {
+	result, err := d.operator.Send(ctx, lines, admin.SendOptions{Source: "demo"})
+	if err != nil {
+		return admin.Status{}, err
+	}
+	d.sent += result.Sent
+	var before admin.Counts
+	for moved := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		status, err := d.operator.Status(ctx)
+		switch {
+		case err != nil:
+			return status, err
+		case status.Read >= d.sent && status.Waiting == status.Held && status.Outbox.Records == 0 && status.Lag != nil && *status.Lag == 0:
+			return status, nil
+		case status.Counts != before:
+			before, moved = status.Counts, time.Now()
+		case time.Since(moved) > patience:
+			return status, fmt.Errorf("the worker is stuck at %+v of %d records", status.Counts, d.sent)
+		}
+	}
+}
+
+// serve keeps everything up until the context ends.
+func (d *demo) serve(ctx context.Context) error {
+	fmt.Fprintf(d.out, `
+The worker and its servers stay up until Ctrl-C, which deletes their data. In another terminal:
+
+export ONCEWARD_DATABASE_URL='%s'
+export ONCEWARD_BROKERS=%s
+export ONCEWARD_TOPICS=%s
+export ONCEWARD_GROUP=%s
+
+go run ./cmd/onceward dlq list
+kcat -C -e -b "$ONCEWARD_BROKERS" -t %s
+`, d.config.DatabaseURL, d.config.Kafka.Brokers, d.spec.Topic, d.config.Group, d.config.DLQTopicOf(d.spec.Topic))
+	<-ctx.Done()
+	return nil
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// domainTables finds the tables that are not the engine's. The names come quoted, ready for SQL.
+func (d *demo) domainTables(ctx context.Context) ([]string, error) {
+	rows, _ := d.db.Query(ctx, `
+		SELECT c.oid::regclass::text FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE c.relkind IN ('r', 'p') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
+		  AND c.relname !~ '^onceward_' AND c.relname NOT IN ('processed_events', $1 || '_migrations')
+		ORDER BY c.oid`, d.spec.Name)
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// injectedFailures is enough for the engine to split its batches down to single events, which it then retries.
+const injectedFailures = 40
+
+// injectFailures makes the next writes fail without the domain's help. A sequence counts them,
+// since it alone survives their rollbacks.
+func (d *demo) injectFailures(ctx context.Context) error {
+	script := fmt.Sprintf(`
+		CREATE SEQUENCE demo_writes;
+		CREATE FUNCTION demo_fail() RETURNS trigger LANGUAGE plpgsql AS $$
+		BEGIN
+			IF nextval('demo_writes') <= %d THEN RAISE EXCEPTION 'a failure injected by the demo'; END IF;
+			RETURN NULL;
+		END $$;`, injectedFailures)
+	for _, table := range d.tables {
+		script += "CREATE TRIGGER demo_fail BEFORE INSERT OR UPDATE OR DELETE ON " + table + " EXECUTE FUNCTION demo_fail();"
+	}
+	_, err := d.db.Exec(ctx, script)
+	return err
+}
+
+func (d *demo) endFailures(ctx context.Context) error {
+	_, err := d.db.Exec(ctx, "DROP FUNCTION demo_fail CASCADE; DROP SEQUENCE demo_writes")
+	return err
+}
+
+// digest sums up every row of each of the domain's tables.
+func (d *demo) digest(ctx context.Context) ([]string, error) {
+	digests := make([]string, len(d.tables))
+	for i, table := range d.tables {
+		query := "SELECT md5(coalesce(string_agg(line, '' ORDER BY line), '')) FROM (SELECT (t.*)::text AS line FROM " + table + " t) lines"
+		if err := d.db.QueryRow(ctx, query).Scan(&digests[i]); err != nil {
+			return nil, err
+		}
+	}
+	return digests, nil
+}
+
+// excerpt is the start of a table, in Postgres's own words.
+type excerpt struct {
+	// rows starts with the names of the columns.
+	rows  [][]string
+	total int
+}
+
+func (d *demo) excerptOf(ctx context.Context, table string, limit int) (excerpt, error) {
+	var e excerpt
+	if err := d.db.QueryRow(ctx, "SELECT count(*) FROM "+table).Scan(&e.total); err != nil {
+		return e, err
+	}
+	// The simple protocol returns every type as text.
+	rows, _ := d.db.Query(ctx, "SELECT * FROM "+table+" LIMIT $1", pgx.QueryExecModeSimpleProtocol, limit)
+	defer rows.Close()
+	var names []string
+	for _, column := range rows.FieldDescriptions() {
+		names = append(names, column.Name)
+	}
+	e.rows = [][]string{names}
+	for rows.Next() {
+		var cells []string
+		for _, value := range rows.RawValues() {
+			cells = append(cells, string(value))
+		}
+		e.rows = append(e.rows, cells)
+	}
+	return e, rows.Err()
+}

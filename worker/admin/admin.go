@@ -85,10 +85,6 @@ func (a *Admin) cluster() (*cluster.Client, error) {
 	return a.broker.client, a.broker.err
 }
 
-func (a *Admin) lines() []store.Line {
-	return []store.Line{store.EngineLine, {Name: a.spec.Name, Files: a.spec.Migrations}}
-}
-
 // inTx waits for a lock as long as a worker's batch may hold it.
 func (a *Admin) inTx(ctx context.Context, work func(*store.Queries) error) error {
 	limits := store.Brief
@@ -101,7 +97,7 @@ var errUnbound = errors.New("the database is bound to no group; run `onceward se
 
 // group finds the group's row, in a database that is set up for it.
 func (a *Admin) group(ctx context.Context) (store.Group, error) {
-	if err := store.CheckSchema(ctx, a.pool, a.lines()...); err != nil {
+	if err := store.CheckSchema(ctx, a.pool, a.spec.Lines()...); err != nil {
 		return store.Group{}, err
 	}
 	return a.findGroup(ctx, store.New(a.pool))

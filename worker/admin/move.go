@@ -150,8 +150,9 @@ func (a *Admin) move(ctx context.Context, plan []Move, action Action, reason str
 				return fmt.Errorf("%s moved from %d to %d meanwhile, so nothing was changed; look again with `onceward offsets`",
 					partitionOf(row), move.From, row.NextOffset)
 			}
-			// After Kafka lost its tail, it hands the same offsets to other records.
-			truncated := move.From > move.held.end
+			// After Kafka lost its tail, it hands the same offsets to other records. The log may have grown
+			// past the stored offset again, and then only the stall tells of it.
+			truncated := move.From > move.held.end || (row.Stalled != nil && row.NextOffset >= move.held.earliest)
 			if err := q.MovePartition(ctx, store.MovePartitionParams{
 				ID: row.ID, Target: move.To, TopicID: move.held.topicID, NewGeneration: truncated || row.TopicID != move.held.topicID,
 			}); err != nil {

@@ -92,10 +92,10 @@ func (a *Admin) migrate(ctx context.Context) error {
 		return fmt.Errorf("the database's encoding is %s, which cannot hold every event id; create it with ENCODING 'UTF8'", encoding)
 	}
 	// Migrating a current schema would need no change, but might need rights that this role lacks.
-	if err := store.CheckSchema(ctx, a.pool, a.lines()...); !errors.Is(err, store.ErrBehind) {
+	if err := store.CheckSchema(ctx, a.pool, a.spec.Lines()...); !errors.Is(err, store.ErrBehind) {
 		return err
 	}
-	return store.Migrate(ctx, a.pool, a.lines()...)
+	return store.Migrate(ctx, a.pool, a.spec.Lines()...)
 }
 
 // chooseStarts finds the starting offsets in existing main topics that are not bound. It reads the

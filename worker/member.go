@@ -11,7 +11,6 @@ import (
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
-	"example.com/onceward/store"
 	"example.com/onceward/worker/internal/cluster"
 	"example.com/onceward/worker/kafkaconf"
 )
@@ -41,11 +40,10 @@ func newMember(e *Engine) (*member, error) {
 }
 
 func (m *member) run(ctx context.Context) error {
-	plan := m.engine.topics
 	rebalance := func(_ *kafka.Consumer, event kafka.Event) error {
 		return m.rebalance(context.WithoutCancel(ctx), event)
 	}
-	if err := m.consumer.SubscribeTopics(slices.Concat(plan.Main, plan.Retry), rebalance); err != nil {
+	if err := m.consumer.SubscribeTopics(m.engine.topics.Main, rebalance); err != nil {
 		return fmt.Errorf("joining the group: %w", err)
 	}
 	var mirrored time.Time
@@ -119,7 +117,7 @@ func (m *member) mirror(partitions []*partition) <-chan struct{} {
 	turns := map[*partition]int64{}
 	s.locked(func() {
 		for _, p := range partitions {
-			if (p.taken || p.revoked) && p.assigned && p.turn > p.mirroredTurn {
+			if (p.taken || p.revoked) && !p.orphan && p.turn > p.mirroredTurn {
 				tp := p.name.At(kafka.Offset(p.nextOffset))
 				tp.Metadata = new(mirrorPrefix + strconv.FormatInt(p.turn, 10))
 				offsets, turns[p] = append(offsets, tp), p.turn
@@ -163,68 +161,3 @@ func (m *member) close() {
 	}
 }
 
-func (s *scheduler) owned() []*partition {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	partitions := make([]*partition, 0, len(s.partitions))
-	for _, p := range s.partitions {
-		partitions = append(partitions, p)
-	}
-	return partitions
-}
-
-// assign notes new partitions. The steward takes them in Postgres, which may be down just now.
-func (e *Engine) assign(assigned []kafka.TopicPartition) {
-	s := e.scheduler
-	s.locked(func() {
-		for _, tp := range assigned {
-			name := cluster.PartitionOf(tp)
-			if p := s.partitions[name]; p != nil {
-				s.distrust(p)
-			} else {
-				s.partitions[name] = &partition{name: name, isRetry: slices.Contains(e.topics.Retry, name.Topic)}
-			}
-			s.partitions[name].assigned = true
-		}
-	})
-	signal(s.wakeSteward)
-	e.log.Info("partitions assigned", "count", len(assigned))
-}
-
-// revoke stops work on partitions: a running transaction finishes in time or is rolled back.
-func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience time.Duration) []*partition {
-	s := e.scheduler
-	var gone []*partition
-	var ids []int32
-	s.locked(func() {
-		for name, p := range s.partitions {
-			// Orphans go with partition 0 of their topic.
-			if slices.Contains(names, name) || (!p.assigned && slices.Contains(names, cluster.Partition{Topic: name.Topic})) {
-				p.revoked = true
-				s.distrust(p)
-				delete(s.partitions, name)
-				gone = append(gone, p)
-			}
-		}
-		s.awaitIdle(gone, patience)
-		for _, p := range gone {
-			if p.busy != nil {
-				p.busy()
-			}
-		}
-		s.awaitIdle(gone, 2*time.Second)
-		for _, p := range gone {
-			ids = append(ids, p.id)
-		}
-	})
-	if len(gone) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	if err := e.queries.ReleasePartitions(ctx, store.ReleasePartitionsParams{Ids: ids, Owner: e.id}); err != nil {
-		e.log.Debug("partitions not marked as released; the next owner starts cautiously", "error", err)
-	}
-	e.log.Info("partitions given up", "count", len(gone))
-	return gone
-}

@@ -13,8 +13,10 @@ import (
 type partition struct {
 	name    cluster.Partition
 	isRetry bool
-	// assigned is false for an orphan: its topic was created again without it, and only its inbox rows are left.
-	assigned bool
+	// orphan: its topic was created again without it, and only its inbox rows are left.
+	orphan bool
+	// anchor is the partition that it comes and goes with; see ownership.go.
+	anchor cluster.Partition
 
 	stored
 	// taken: stored is what Postgres holds, as far as this worker knows. Until then nothing runs.
@@ -75,7 +77,7 @@ type lane struct {
 	probation int
 }
 
-func (p *partition) fetching() bool { return p.taken && p.assigned && !p.suspended && p.stalled == "" }
+func (p *partition) fetching() bool { return p.taken && !p.orphan && !p.suspended && p.stalled == "" }
 
 // offsetRanges are half-open ranges of offsets.
 type offsetRanges []struct{ from, to int64 }

@@ -58,6 +58,7 @@ func (e *Engine) checkStart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	e.followTopics(ctx, topics)
 	return missingTopic(e.topics.All(), topics)
 }
 

@@ -26,7 +26,7 @@ func (e *Engine) steward(ctx context.Context) {
 		s.locked(func() {
 			for name, p := range s.partitions {
 				if !p.taken && p.busy == nil && !time.Now().Before(p.notBefore) {
-					if wanted = append(wanted, p); p.assigned {
+					if wanted = append(wanted, p); !p.orphan {
 						assigned = append(assigned, name)
 					}
 				}
@@ -97,7 +97,7 @@ func (e *Engine) take(ctx context.Context, p *partition, logs map[cluster.Partit
 	switch {
 	case p.revoked:
 		return
-	case p.assigned && !exists:
+	case !p.orphan && !exists:
 		e.setBack(p, fmt.Errorf("partition %s is not in Kafka; `onceward setup` creates missing topics", p.name))
 		return
 	}

@@ -75,10 +75,8 @@ func (e *Engine) survey(ctx context.Context) error {
 		}
 	}
 	for name, row := range byName {
-		first, count := s.partitions[cluster.Partition{Topic: name.Topic}], s.partitionCounts[name.Topic]
-		if row.HasReady && first != nil && count > 0 && name.Number >= count && s.partitions[name] == nil {
-			s.partitions[name] = &partition{name: name}
-			signal(s.wakeSteward)
+		if row.HasReady {
+			e.adoptIfOrphan(name)
 		}
 	}
 	s.work.Signal()
@@ -91,22 +89,7 @@ func (e *Engine) watchTopics(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := e.scheduler
-	s.locked(func() {
-		for name, topic := range topics {
-			s.partitionCounts[name] = topic.Partitions
-		}
-		for name, p := range s.partitions {
-			topic, exists := topics[name.Topic]
-			switch {
-			case !exists:
-			case p.assigned && p.taken && topic.ID != p.topicID:
-				s.distrust(p)
-			case !p.assigned && p.busy == nil && name.Number < topic.Partitions:
-				delete(s.partitions, name)
-			}
-		}
-	})
+	e.followTopics(ctx, topics)
 	return missingTopic(slices.Concat(e.topics.Main, e.topics.Retry), topics)
 }
 

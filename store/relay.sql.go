@@ -38,14 +38,13 @@ FROM (
                    + pg_column_size(o.header_keys) + pg_column_size(o.header_values))::bigint AS size
         FROM onceward_outbox o
         WHERE o.topic = $1 AND o.due_at <= now() AND (
-            -- Asked once, and spares the probe per row in the usual case.
-            NOT EXISTS (SELECT FROM onceward_outbox r WHERE r.refusals > 0 AND r.inbox_id IS NULL)
-            OR o.inbox_id IS NOT NULL
-            OR NOT EXISTS (
-                SELECT FROM onceward_outbox r
-                WHERE r.refusals > 0 AND r.inbox_id IS NULL AND sha256(r.key) = sha256(o.key) AND r.id < o.id
+            o.inbox_id IS NOT NULL OR o.key IS NULL OR o.refusals > 0
+            -- A refused row holds all others of its key, so a key has at most one.
+            OR o.key NOT IN (
+                SELECT r.key FROM onceward_outbox r
+                WHERE r.refusals > 0 AND r.inbox_id IS NULL AND r.key IS NOT NULL
                   -- A plain = would let the planner walk the whole topic through the primary key.
-                  AND r.topic IS NOT DISTINCT FROM o.topic))
+                  AND r.topic IS NOT DISTINCT FROM $1))
         ORDER BY o.due_at, o.id
         LIMIT $2
     ) due
@@ -185,11 +184,13 @@ func (q *Queries) RefuseOutboxRow(ctx context.Context, arg RefuseOutboxRowParams
 
 const tryLockOutboxTopic = `-- name: TryLockOutboxTopic :one
 SELECT pg_try_advisory_xact_lock(hashtextextended($1::text, 'onceward_outbox'::regclass::oid::bigint))::boolean
-FROM set_config('enable_sort', 'off', true) AS no_sort, set_config('enable_bitmapscan', 'off', true) AS no_bitmap
+FROM set_config('enable_sort', 'off', true) AS no_sort, set_config('enable_bitmapscan', 'off', true) AS no_bitmap,
+     set_config('work_mem', '64MB', true) AS room
 `
 
 // The table's oid keeps outboxes in different schemas apart.
 // The outbox swings between empty and huge, so its statistics mislead: with sorts off, a round reads only its own rows.
+// The memory lets the planner hash the refused keys even when there are a million.
 func (q *Queries) TryLockOutboxTopic(ctx context.Context, topic string) (bool, error) {
 	row := q.db.QueryRow(ctx, tryLockOutboxTopic, topic)
 	var column_1 bool

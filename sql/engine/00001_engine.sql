@@ -223,7 +223,7 @@ CREATE TABLE onceward_outbox (
         vacuum_truncate = false);
 
 CREATE INDEX onceward_outbox_notice ON onceward_outbox (inbox_id) WHERE inbox_id IS NOT NULL;
-CREATE INDEX onceward_outbox_refused ON onceward_outbox (sha256(key), id) WHERE refusals > 0 AND inbox_id IS NULL;
+CREATE INDEX onceward_outbox_refused ON onceward_outbox (created_at) WHERE refusals > 0 AND inbox_id IS NULL;
 
 -- Uncompressed, so that the relay can tell a row's size without reading it.
 ALTER TABLE onceward_outbox ALTER header_keys SET STORAGE EXTERNAL, ALTER header_values SET STORAGE EXTERNAL;

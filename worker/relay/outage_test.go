@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -15,8 +16,10 @@ import (
 	"example.com/onceward/worker/relay"
 )
 
+// newRigWithOwnBroker also makes the test parallel, once the broker has its port.
 func newRigWithOwnBroker(t *testing.T) (*rig, *kfake.Cluster) {
 	broker := testenv.OwnBroker(t)
+	t.Parallel()
 	return newRigOn(t, testenv.Database(t), broker.Addr()), broker.Cluster()
 }
 
@@ -34,7 +37,6 @@ func outageSwitch(broker *kfake.Cluster) *atomic.Bool {
 }
 
 func TestKafkaOutageLosesNothing(t *testing.T) {
-	t.Parallel()
 	r, broker := newRigWithOwnBroker(t)
 	topic, down := r.newTopic(3, nil), outageSwitch(broker)
 	running, _ := r.start()
@@ -56,7 +58,6 @@ func TestKafkaOutageLosesNothing(t *testing.T) {
 }
 
 func TestStopDuringKafkaOutage(t *testing.T) {
-	t.Parallel()
 	r, broker := newRigWithOwnBroker(t)
 	topic, down := r.newTopic(1, nil), outageSwitch(broker)
 	_, stop := r.start()
@@ -100,7 +101,6 @@ func TestMissingTopicsDelayOnlyTheirOwnRows(t *testing.T) {
 }
 
 func TestDeniedTopicBlamesNoRow(t *testing.T) {
-	t.Parallel()
 	r, broker := newRigWithOwnBroker(t)
 	topic := r.newTopic(1, nil)
 	denial := broker.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.TopicAuthorizationFailed, Count: -1})
@@ -117,7 +117,6 @@ func TestDeniedTopicBlamesNoRow(t *testing.T) {
 
 // Small batches leave many queued behind the one that fails.
 func TestNothingPassesAFailedBatch(t *testing.T) {
-	t.Parallel()
 	for name, c := range map[string]struct {
 		request int32
 		err     *kerr.Error
@@ -129,25 +128,35 @@ func TestNothingPassesAFailedBatch(t *testing.T) {
 		"written but unconfirmed":  {5, kerr.NotEnoughReplicasAfterAppend},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			r, broker := newRigWithOwnBroker(t)
+			const keys, count = 2, 5000
 			topic := r.newTopic(1, nil)
 			// An empty partition would insist on sequence number zero.
-			r.write(series(topic, 2, 0, 1, 10)...)
+			r.write(series(topic, keys, 0, 1, 10)...)
 			_, stop := r.start()
-			r.published(2)
+			r.published(keys)
 			stop()
 
+			// A producer that is connected already sends while the rest is still being queued.
+			r.config.Kafka.Properties = settings{"batch.num.messages": "200"}
+			r.write(relay.Record{Topic: r.newTopic(1, nil)})
+			r.start()
+			r.published(keys + 1)
+
+			// A slow answer gives the producer time to queue the next batch.
+			broker.ControlKey(kmsg.Produce.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+				broker.KeepControl()
+				time.Sleep(10 * time.Millisecond)
+				return nil, nil, false
+			})
 			var requests atomic.Int32
 			broker.Fault(kfake.Fault{
 				Keys: []kmsg.Key{kmsg.Produce}, Err: c.err, Count: -1,
 				When: func(kmsg.Request) bool { return requests.Add(1) == c.request },
 			})
-			r.config.Kafka.Properties = settings{"batch.num.messages": "10"}
-			r.write(series(topic, 2, 1, 199, 10)...)
-			r.start()
-			r.published(400)
-			r.expectSeriesOnce(topic, 2, 200)
+			r.write(series(topic, keys, 1, count-1, 10)...)
+			r.published(keys*count + 1)
+			r.expectSeriesOnce(topic, keys, count)
 			if requests.Load() <= c.request {
 				t.Error("the fault never struck")
 			}
@@ -156,7 +165,6 @@ func TestNothingPassesAFailedBatch(t *testing.T) {
 }
 
 func TestInvalidRecordIsFoundInItsBatch(t *testing.T) {
-	t.Parallel()
 	r, broker := newRigWithOwnBroker(t)
 	topic, poison := r.newTopic(1, nil), []byte("the broker's policy refuses this")
 	broker.Fault(kfake.Fault{

@@ -121,7 +121,7 @@ var refused = []struct{ value, names string }{
 	{edited("USD", "uſd"), "currency"},
 	{edited("USD", ""), "currency"},
 	{edited(`"type":"order.paid",`, ""), "type is missing"},
-	{edited("paid", "payed"), "type"},
+	{edited("paid", "pain"), "type"},
 	{edited("paid", long[:400]), "type"},
 	{with(`"version":2`), "version"},
 	{edited("1250", `{"units":12},"version":2`), "version"},

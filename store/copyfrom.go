@@ -98,6 +98,7 @@ func (r iteratorForInsertInbox) Values() ([]interface{}, error) {
 		r.rows[0].ErrorStack,
 		r.rows[0].FailedAt,
 		r.rows[0].FirstDeadAt,
+		r.rows[0].Partner,
 	}, nil
 }
 
@@ -106,7 +107,7 @@ func (r iteratorForInsertInbox) Err() error {
 }
 
 func (q *Queries) InsertInbox(ctx context.Context, arg []InsertInboxParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"onceward_inbox"}, []string{"id", "group_id", "partition_id", "generation", "source_offset", "state", "key_hash", "in_line", "timestamp_ms", "key", "value", "header_keys", "header_values", "event_id", "claimed", "event_type", "aggregate_id", "amount", "currency", "attempts", "token", "due_at", "error_class", "error_type", "error_message", "error_stack", "failed_at", "first_dead_at"}, &iteratorForInsertInbox{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"onceward_inbox"}, []string{"id", "group_id", "partition_id", "generation", "source_offset", "state", "key_hash", "in_line", "timestamp_ms", "key", "value", "header_keys", "header_values", "event_id", "claimed", "event_type", "aggregate_id", "amount", "currency", "attempts", "token", "due_at", "error_class", "error_type", "error_message", "error_stack", "failed_at", "first_dead_at", "partner"}, &iteratorForInsertInbox{rows: arg})
 }
 
 // iteratorForInsertOutbox implements pgx.CopyFromSource.

@@ -89,6 +89,7 @@ type InsertInboxParams struct {
 	ErrorStack   string
 	FailedAt     *time.Time
 	FirstDeadAt  *time.Time
+	Partner      string
 }
 
 const leaveLines = `-- name: LeaveLines :many
@@ -169,7 +170,7 @@ func (q *Queries) LineFronts(ctx context.Context, arg LineFrontsParams) ([]LineF
 }
 
 const loadInbox = `-- name: LoadInbox :many
-SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, parked_at, first_dead_at, replayed_at, original_error, closed_at FROM onceward_inbox WHERE id = ANY(ARRAY(
+SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at FROM onceward_inbox WHERE id = ANY(ARRAY(
     SELECT s.id FROM (
         SELECT i.id, i.place, sum(
             coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
@@ -227,12 +228,57 @@ func (q *Queries) LoadInbox(ctx context.Context, arg LoadInboxParams) ([]InboxRo
 			&i.ErrorStack,
 			&i.FailedAt,
 			&i.EarlierFailures,
+			&i.Partner,
+			&i.Calls,
+			&i.CallsUnanswered,
+			&i.CallInDoubt,
 			&i.ParkedAt,
 			&i.FirstDeadAt,
 			&i.ReplayedAt,
 			&i.OriginalError,
 			&i.ClosedAt,
 		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const otherHolders = `-- name: OtherHolders :many
+SELECT k::bigint AS key_hash, holder.place FROM unnest($1::bigint[]) AS k,
+LATERAL (
+    SELECT i.place FROM onceward_inbox i
+    WHERE i.partition_id = $2 AND i.key_hash = k AND i.in_line AND i.state <> 'held' AND i.id <> ALL($3::uuid[])
+    ORDER BY i.place LIMIT 1
+) holder
+`
+
+type OtherHoldersParams struct {
+	KeyHashes   []int64
+	PartitionID int32
+	Ids         []uuid.UUID
+}
+
+type OtherHoldersRow struct {
+	KeyHash int64
+	Place   int64
+}
+
+// For each key, the place of the first row that would still hold it if the given rows and the held ones went through.
+func (q *Queries) OtherHolders(ctx context.Context, arg OtherHoldersParams) ([]OtherHoldersRow, error) {
+	rows, err := q.db.Query(ctx, otherHolders, arg.KeyHashes, arg.PartitionID, arg.Ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []OtherHoldersRow
+	for rows.Next() {
+		var i OtherHoldersRow
+		if err := rows.Scan(&i.KeyHash, &i.Place); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -416,9 +462,9 @@ const updateInbox = `-- name: UpdateInbox :exec
 UPDATE onceward_inbox i
 SET state = u.state::onceward_state, in_line = u.in_line, event_id = u.event_id, claimed = u.claimed,
     event_type = u.event_type, aggregate_id = u.aggregate_id, amount = u.amount, currency = u.currency,
-    attempts = u.attempts,
+    attempts = u.attempts, partner = u.partner,
     token = CASE WHEN u.state = 'retrying' THEN u.token END,
-    due_at = CASE WHEN u.state = 'retrying' THEN u.due_at END,
+    due_at = CASE WHEN u.state IN ('retrying', 'calling') THEN u.due_at END,
     earlier_failures = CASE WHEN u.error_class = '' OR i.failed_at IS NULL THEN i.earlier_failures ELSE
         -- The first failure and the latest ones are kept, so that a row cannot grow without bound.
         CASE WHEN jsonb_array_length(i.earlier_failures) >= 100 THEN i.earlier_failures - 1 ELSE i.earlier_failures END
@@ -438,7 +484,8 @@ FROM (
            unnest($8::bigint[]) AS amount, unnest($9::text[]) AS currency,
            unnest($10::int[]) AS attempts, unnest($11::uuid[]) AS token, unnest($12::timestamptz[]) AS due_at,
            unnest($13::text[]) AS error_class, unnest($14::text[]) AS error_type,
-           unnest($15::text[]) AS error_message, unnest($16::text[]) AS error_stack
+           unnest($15::text[]) AS error_message, unnest($16::text[]) AS error_stack,
+           unnest($17::text[]) AS partner
 ) u
 WHERE i.id = u.id
 `
@@ -460,6 +507,7 @@ type UpdateInboxParams struct {
 	ErrorTypes    []string
 	ErrorMessages []string
 	ErrorStacks   []string
+	Partners      []string
 }
 
 // An empty error class leaves the row's last failure as it is.
@@ -481,6 +529,7 @@ func (q *Queries) UpdateInbox(ctx context.Context, arg UpdateInboxParams) error 
 		arg.ErrorTypes,
 		arg.ErrorMessages,
 		arg.ErrorStacks,
+		arg.Partners,
 	)
 	return err
 }

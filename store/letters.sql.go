@@ -209,7 +209,7 @@ const replayLetters = `-- name: ReplayLetters :many
 UPDATE onceward_inbox
 SET state = 'retrying', token = gen_random_uuid(), due_at = now(), attempts = 0, replayed_at = now(), original_error = error_message
 WHERE id = ANY($1::uuid[])
-RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, parked_at, first_dead_at, replayed_at, original_error, closed_at
+RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at
 `
 
 func (q *Queries) ReplayLetters(ctx context.Context, ids []uuid.UUID) ([]InboxRow, error) {
@@ -252,6 +252,10 @@ func (q *Queries) ReplayLetters(ctx context.Context, ids []uuid.UUID) ([]InboxRo
 			&i.ErrorStack,
 			&i.FailedAt,
 			&i.EarlierFailures,
+			&i.Partner,
+			&i.Calls,
+			&i.CallsUnanswered,
+			&i.CallInDoubt,
 			&i.ParkedAt,
 			&i.FirstDeadAt,
 			&i.ReplayedAt,

@@ -102,6 +102,10 @@ type InboxRow struct {
 	ErrorStack      string
 	FailedAt        *time.Time
 	EarlierFailures []byte
+	Partner         string
+	Calls           int32
+	CallsUnanswered int32
+	CallInDoubt     bool
 	ParkedAt        time.Time
 	FirstDeadAt     *time.Time
 	ReplayedAt      *time.Time

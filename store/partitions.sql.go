@@ -70,6 +70,15 @@ func (q *Queries) BoundTopics(ctx context.Context, groupID int16) ([]string, err
 	return items, nil
 }
 
+const checkDeferred = `-- name: CheckDeferred :exec
+SET CONSTRAINTS ALL IMMEDIATE
+`
+
+func (q *Queries) CheckDeferred(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, checkDeferred)
+	return err
+}
+
 const endOverdueTransactions = `-- name: EndOverdueTransactions :execrows
 SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
 WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
@@ -230,6 +239,54 @@ func (q *Queries) LockPartitions(ctx context.Context, ids []int32) ([]LockPartit
 	return items, nil
 }
 
+const partitionsOfRows = `-- name: PartitionsOfRows :many
+SELECT p.id, p.topic, p.partition, p.topic_id, p.generation, array_agg(i.id ORDER BY i.place)::uuid[] AS row_ids
+FROM onceward_inbox i JOIN onceward_partitions p ON p.id = i.partition_id
+WHERE i.id = ANY($1::uuid[]) AND i.group_id = $2
+GROUP BY p.id ORDER BY p.id
+`
+
+type PartitionsOfRowsParams struct {
+	Ids     []uuid.UUID
+	GroupID int16
+}
+
+type PartitionsOfRowsRow struct {
+	ID         int32
+	Topic      string
+	Partition  int32
+	TopicID    string
+	Generation int32
+	RowIds     []uuid.UUID
+}
+
+func (q *Queries) PartitionsOfRows(ctx context.Context, arg PartitionsOfRowsParams) ([]PartitionsOfRowsRow, error) {
+	rows, err := q.db.Query(ctx, partitionsOfRows, arg.Ids, arg.GroupID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PartitionsOfRowsRow
+	for rows.Next() {
+		var i PartitionsOfRowsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.Topic,
+			&i.Partition,
+			&i.TopicID,
+			&i.Generation,
+			&i.RowIds,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const releasePartitions = `-- name: ReleasePartitions :exec
 UPDATE onceward_partitions SET owner = NULL
 WHERE id IN (
@@ -251,6 +308,7 @@ func (q *Queries) ReleasePartitions(ctx context.Context, arg ReleasePartitionsPa
 const surveyPartitions = `-- name: SurveyPartitions :many
 SELECT p.id, p.topic, p.partition, p.owner, p.turn, p.waiting, g.paused, g.calls_paused,
        (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'ready'))::boolean AS has_ready,
+       (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'calling'))::boolean AS has_calling,
        (current_setting('transaction_read_only') = 'on')::boolean AS read_only
 FROM onceward_partitions p JOIN onceward_groups g ON g.id = p.group_id
 WHERE p.group_id = $1
@@ -266,6 +324,7 @@ type SurveyPartitionsRow struct {
 	Paused      bool
 	CallsPaused *string
 	HasReady    bool
+	HasCalling  bool
 	ReadOnly    bool
 }
 
@@ -288,6 +347,7 @@ func (q *Queries) SurveyPartitions(ctx context.Context, groupID int16) ([]Survey
 			&i.Paused,
 			&i.CallsPaused,
 			&i.HasReady,
+			&i.HasCalling,
 			&i.ReadOnly,
 		); err != nil {
 			return nil, err

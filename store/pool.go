@@ -47,3 +47,9 @@ func LastError(conn *pgx.Conn) error {
 	err, _ := conn.PgConn().CustomData()[lastErrorKey].(error)
 	return err
 }
+
+// Unreachable reports whether an error is a failure to connect to Postgres.
+func Unreachable(err error) bool {
+	_, failed := errors.AsType[*pgconn.ConnectError](err)
+	return failed
+}

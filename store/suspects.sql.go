@@ -68,6 +68,21 @@ func (q *Queries) ClearSuspects(ctx context.Context, partitionID int32) error {
 	return err
 }
 
+const forgetSuspect = `-- name: ForgetSuspect :exec
+DELETE FROM onceward_suspects WHERE partition_id = $1 AND generation = $2 AND source_offset = $3
+`
+
+type ForgetSuspectParams struct {
+	PartitionID  int32
+	Generation   int32
+	SourceOffset int64
+}
+
+func (q *Queries) ForgetSuspect(ctx context.Context, arg ForgetSuspectParams) error {
+	_, err := q.db.Exec(ctx, forgetSuspect, arg.PartitionID, arg.Generation, arg.SourceOffset)
+	return err
+}
+
 const markSuspect = `-- name: MarkSuspect :exec
 INSERT INTO onceward_suspects (partition_id, generation, source_offset, running)
 SELECT $1, $2, $3, $4 FROM set_config('synchronous_commit', 'off', true)

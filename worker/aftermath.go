@@ -91,11 +91,12 @@ func (t *turn) committed(elapsed time.Duration) {
 			p.queue = p.queue[taken:]
 		}
 	}
+	defer t.callsCommitted()
 	if len(t.woken) > 0 {
 		slices.Sort(t.woken)
 		for _, p := range s.partitions {
 			if _, found := slices.BinarySearch(t.woken, p.id); found {
-				p.parkedDue = true
+				p.parkedDue, p.hasCalling = true, len(s.callers) > 0
 			}
 		}
 	}
@@ -177,12 +178,16 @@ func (t *turn) blame(failed *codeError) {
 		case culprit == nil:
 			share.lane.failed(len(share.items), isTimeout(failed))
 		case culprit.part == share.part:
-			verdict := failureOf(failed.cause)
-			verdict.inDecoder = t.handled == nil
-			share.part.verdicts[culprit.position()] = verdict
+			t.convict(culprit, failed)
 			share.lane.found()
 		}
 	}
+}
+
+func (t *turn) convict(culprit *item, failed *codeError) {
+	verdict := failureOf(failed.cause)
+	verdict.inDecoder = t.handled == nil
+	culprit.part.verdicts[culprit.position()] = verdict
 }
 
 func (t *turn) keepRejections() {

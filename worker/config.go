@@ -51,6 +51,9 @@ type Config struct {
 	LockTimeout     time.Duration
 	ShutdownTimeout time.Duration
 
+	// Calls holds each partner's limits, unless the partner sets its own.
+	Calls CallLimits
+
 	// KeepIDs and KeepLetters are how long processed ids and closed dead letters are kept. Zero is for ever.
 	KeepIDs     time.Duration
 	KeepLetters time.Duration
@@ -67,6 +70,7 @@ func DefaultConfig() Config {
 		ResendAfter: time.Minute, MaxRetryAfter: time.Hour, Ordering: OrderStrict,
 		Workers: 4, BatchSize: 5000, BatchBytes: 8 << 20, BufferBytes: 32 << 20,
 		HandlerTimeout: 30 * time.Second, LockTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second,
+		Calls:  CallLimits{Concurrency: 256, Timeout: 10 * time.Second},
 		Logger: slog.Default(),
 	}
 }
@@ -99,6 +103,9 @@ func (c Config) Validate() error {
 		{c.HandlerTimeout < 10*time.Millisecond || c.HandlerTimeout > time.Hour, "ONCEWARD_HANDLER_TIMEOUT must be from 10ms to 1h"},
 		{c.LockTimeout < 10*time.Millisecond || c.LockTimeout > time.Hour, "ONCEWARD_LOCK_TIMEOUT must be from 10ms to 1h"},
 		{c.ShutdownTimeout <= 0, "ONCEWARD_SHUTDOWN_TIMEOUT must be above zero"},
+		{c.Calls.Concurrency < 1 || c.Calls.Concurrency > 10_000, "ONCEWARD_CALL_CONCURRENCY must be from 1 to 10000"},
+		{c.Calls.Timeout < time.Millisecond || c.Calls.Timeout > time.Hour, "ONCEWARD_CALL_TIMEOUT must be from 1ms to 1h"},
+		{!(c.Calls.PerSecond >= 0 && c.Calls.PerSecond <= 1e6), "ONCEWARD_CALL_RATE must be from 0 to 1000000"},
 		{c.KeepIDs < 0, "ONCEWARD_KEEP_IDS cannot be negative"},
 		{c.KeepLetters < 0, "ONCEWARD_KEEP_LETTERS cannot be negative"},
 	} {

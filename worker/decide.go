@@ -77,6 +77,8 @@ func (r rules) decide(items []*item, held map[line]bool) []*item {
 			it.outcome = outcomeIgnored
 		case it.fate.failure != nil:
 			it.outcome = outcomeFailed
+		case it.partner != "" && it.call == nil:
+			it.outcome, it.fate = outcomeCalling, fate{holds: it.inLine()}
 		case it.postponed:
 			it.outcome, it.fate = outcomePostponed, fate{holds: it.inLine()}
 		default:

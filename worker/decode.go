@@ -9,7 +9,7 @@ import (
 // decodeAll decodes the items that need it. A slow decoder shortens the batch: it returns how many are done.
 func (e *Engine) decodeAll(ctx context.Context, items []*item) (int, error) {
 	done, started := 0, time.Now()
-	err := e.guarded(ctx, func(ctx context.Context, watch *watch) error {
+	err := e.guarded(ctx, e.config.HandlerTimeout, func(ctx context.Context, watch *watch) error {
 		for _, it := range items {
 			if !it.decoded && (it.verdict == nil || !it.verdict.inDecoder) {
 				if now := watch.progress(it); done > 0 && now.Sub(started) > batchBudget {
@@ -33,7 +33,7 @@ func (e *Engine) decodeAll(ctx context.Context, items []*item) (int, error) {
 }
 
 func (e *Engine) decode(ctx context.Context, it *item) {
-	it.decoded, it.decodeFailure = true, nil
+	it.decoded, it.decodeFailure, it.partner = true, nil, ""
 	if it.positionOnly {
 		return
 	}

@@ -19,6 +19,8 @@ type Domain[T any] struct {
 	Decode func(ctx context.Context, record *Record) (Event[T], error)
 	// Apply writes events to the database. Make it with Each, Waves or Runs.
 	Apply Handler[T]
+	// Partners are called, outside any transaction, for the events that need them. Optional.
+	Partners []AnyPartner[T]
 }
 
 // Spec is the part of a domain that does not depend on its event type.
@@ -70,6 +72,7 @@ type Service interface {
 	decode(ctx context.Context, it *item) error
 	apply(ctx context.Context, run *handlerRun) error
 	form() handlerForm
+	partners() []partnerSpec
 }
 
 // Describe returns the domain's Spec.
@@ -81,7 +84,22 @@ func (d Domain[T]) decode(ctx context.Context, it *item) error {
 	event, err := d.Decode(ctx, &it.record)
 	event.Record, event.item = &it.record, it
 	it.event = &event
+	for _, partner := range d.Partners {
+		if err == nil && it.partner == "" && partner.needs(&event) {
+			it.partner = partner.spec().name
+		}
+	}
 	return err
+}
+
+func (d Domain[T]) partners() []partnerSpec {
+	var specs []partnerSpec
+	for _, partner := range d.Partners {
+		if spec := partner.spec(); !spec.disabled {
+			specs = append(specs, spec)
+		}
+	}
+	return specs
 }
 
 func (d Domain[T]) apply(ctx context.Context, run *handlerRun) error {

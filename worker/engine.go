@@ -29,8 +29,10 @@ type Engine struct {
 	id      uuid.UUID
 	groupID int16
 
-	pool      *pgxpool.Pool
-	queries   *store.Queries
+	pool    *pgxpool.Pool
+	queries *store.Queries
+	// callPool serves the partners' own reads, apart from the workers' connections.
+	callPool  *pgxpool.Pool
 	cluster   *cluster.Client
 	relay     *relay.Relay
 	scheduler *scheduler
@@ -67,6 +69,9 @@ func New(config Config, service Service) (*Engine, error) {
 		return nil, fmt.Errorf("ONCEWARD_DATABASE_URL: %w", err)
 	}
 	e.queries, e.scheduler = store.New(e.pool), newScheduler(&e.config)
+	if err := e.makeCallers(); err != nil {
+		return nil, err
+	}
 	e.relay = relay.New(e.pool, relay.Config{Kafka: config.Kafka, Backoff: config.Retry, Logger: e.log})
 	return e, nil
 }
@@ -104,6 +109,7 @@ func fatalCause(ctx context.Context) error {
 
 func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err error) {
 	defer e.pool.Close()
+	defer e.callPool.Close()
 	if e.cluster, err = cluster.Connect(e.config.Kafka, e.log); err != nil {
 		return err
 	}
@@ -159,12 +165,15 @@ func (e *Engine) leave(ctx context.Context, member *member) {
 	s := e.scheduler
 	var names []cluster.Partition
 	s.locked(func() {
-		s.stopping = true
-		s.work.Broadcast()
+		s.leaving = true
 		for name := range s.partitions {
 			names = append(names, name)
 		}
 	})
-	member.handBack(ctx, names, min(revokePatience, e.config.ShutdownTimeout/4))
+	member.handBack(ctx, names, min(revokePatience, e.config.ShutdownTimeout/10))
+	s.locked(func() {
+		s.stopping = true
+		s.work.Broadcast()
+	})
 	member.close()
 }

@@ -40,6 +40,12 @@ type feed struct {
 	generation int32
 	next       int64
 	pending    []*item
+	// silent: the topic has had a silence since this partition's last record.
+	silent bool
+	// The client skips a batch that it cannot read, and does not say in which partition. So after such an error,
+	// a feed whose next record does not follow its last is broken, and starts again.
+	corruption error
+	broken     bool
 }
 
 func newFetcher(e *Engine) (*fetcher, error) {
@@ -93,13 +99,17 @@ func (f *fetcher) poll(room int) error {
 		case kafka.PartitionEOF:
 			feed := f.feeds[cluster.PartitionOf(kafka.TopicPartition(event))]
 			if feed != nil && int64(event.Offset) > feed.next {
-				feed.add(&item{positionOnly: true, afterSilence: true, record: Record{Offset: int64(event.Offset) - 1}})
+				f.add(feed, &item{positionOnly: true, afterSilence: true, record: Record{Offset: int64(event.Offset) - 1}})
 			}
 		case kafka.Error:
 			switch event.Code() {
-			case kafka.ErrAutoOffsetReset, kafka.ErrOffsetOutOfRange, kafka.ErrLogTruncation, kafka.ErrBadMsg, kafka.ErrBadCompression, kafka.ErrNotImplemented:
+			case kafka.ErrAutoOffsetReset, kafka.ErrOffsetOutOfRange, kafka.ErrLogTruncation:
 				f.restartAll(event)
 				return nil
+			case kafka.ErrBadMsg, kafka.ErrBadCompression, kafka.ErrNotImplemented, kafka.ErrInvalidMsg:
+				for _, feed := range f.feeds {
+					feed.corruption = event
+				}
 			default:
 				if event.IsFatal() {
 					return fmt.Errorf("reading from Kafka: %w", event)
@@ -125,16 +135,27 @@ func (f *fetcher) receive(message *kafka.Message, now time.Time) (size int) {
 		it.record.Headers = append(it.record.Headers, Header(header))
 	}
 	if len(feed.pending) == 0 {
-		it.afterSilence = now.Sub(f.lastRecord[name.Topic]) > shortSilence
+		if now.Sub(f.lastRecord[name.Topic]) > shortSilence {
+			for other, feed := range f.feeds {
+				feed.silent = feed.silent || other.Topic == name.Topic
+			}
+		}
 		f.lastRecord[name.Topic] = now
 	}
-	feed.add(it)
+	it.afterSilence, feed.silent = feed.silent, false
+	f.add(feed, it)
 	return it.size()
 }
 
-func (f *feed) add(it *item) {
-	it.part, it.generation = f.part, f.generation
-	f.pending, f.next = append(f.pending, it), it.record.Offset+1
+func (f *fetcher) add(feed *feed, it *item) {
+	if feed.corruption != nil && (it.positionOnly || it.record.Offset > feed.next) {
+		feed.broken = true
+	}
+	if feed.broken {
+		return
+	}
+	it.part, it.generation = feed.part, feed.generation
+	feed.pending, feed.next, feed.corruption = append(feed.pending, it), it.record.Offset+1, nil
 }
 
 func (f *fetcher) handOver() {
@@ -152,6 +173,11 @@ func (f *fetcher) handOver() {
 			}
 			p.queue, p.nextFetch = append(p.queue, feed.pending...), feed.next
 			s.work.Signal()
+		}
+		if feed.broken && p.epoch == feed.epoch {
+			s.dropQueue(p, len(p.queue))
+			p.refetchAt = now.Add(time.Second)
+			f.engine.setBack(p, fmt.Errorf("%s has a batch that cannot be read at offset %d: %w", p.name, feed.next, feed.corruption))
 		}
 		clear(feed.pending)
 		feed.pending = feed.pending[:0]
@@ -184,7 +210,7 @@ func (f *fetcher) reconcile() (room int, err error) {
 			}
 		}
 		for name, p := range s.partitions {
-			if f.feeds[name] == nil && p.fetching() {
+			if f.feeds[name] == nil && p.fetching() && time.Now().After(p.refetchAt) {
 				start = append(start, name.At(kafka.Offset(p.nextFetch)))
 				f.feeds[name] = &feed{part: p, epoch: p.epoch, topicID: p.topicID, generation: p.generation, next: p.nextFetch}
 			}

@@ -40,10 +40,10 @@ var errGoexit = mark(errors.New("the domain's code called runtime.Goexit"), kind
 
 // guarded runs the domain's code on a goroutine of its own, so that code that ignores its context can be
 // left behind. The timeout starts again at each sign of progress. Any error is a *codeError.
-func (e *Engine) guarded(ctx context.Context, code func(context.Context, *watch) error) error {
+func (e *Engine) guarded(ctx context.Context, timeout time.Duration, code func(context.Context, *watch) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timeout, w, done := e.config.HandlerTimeout, &watch{started: time.Now()}, make(chan error, 1)
+	w, done := &watch{started: time.Now()}, make(chan error, 1)
 	go func() {
 		err := errGoexit
 		defer func() { done <- err }()

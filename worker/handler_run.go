@@ -100,7 +100,7 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 	}
 	t.handled = runnable
 	service := t.engine.service
-	err := t.engine.guarded(t.withSQLMarks(ctx), func(ctx context.Context, watch *watch) error {
+	err := t.engine.guarded(t.withSQLMarks(ctx), t.engine.config.HandlerTimeout, func(ctx context.Context, watch *watch) error {
 		run.watch = watch
 		return run.tx.settled(service.apply(ctx, run))
 	})

@@ -19,7 +19,15 @@ func (e *Engine) Waiting() []string {
 		if s.paused {
 			reasons = append(reasons, "the group is paused; `onceward resume` ends that")
 		}
-		if s.stopping {
+		for _, caller := range s.callers {
+			if caller.breaker.Open() {
+				reasons = append(reasons, "partner "+caller.name+" is down")
+			}
+		}
+		if s.callsPaused && len(s.callers) > 0 {
+			reasons = append(reasons, "partner calls are paused; `onceward resume --calls` ends that")
+		}
+		if s.leaving {
 			reasons = append(reasons, "the worker is stopping")
 		}
 		for name, p := range s.partitions {

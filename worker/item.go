@@ -28,6 +28,9 @@ type item struct {
 	facts         facts
 	digest        [16]byte
 	decodeFailure *failure
+	// partner names the one that the event needs, and call is its finished call.
+	partner string
+	call    *call
 
 	attempt
 }
@@ -57,11 +60,14 @@ const (
 	outcomeConflict
 	// outcomeNone leaves no trace: the position is counted already, or holds no record.
 	outcomeNone
+	// outcomeBehind is a dry run's: the letter would wait for another.
+	outcomeBehind
 	// decide chooses among the rest, and may choose again once the handler has run.
 	outcomeApplied
 	outcomeIgnored
 	outcomeHeld
 	outcomePostponed
+	outcomeCalling
 	outcomeFailed
 )
 

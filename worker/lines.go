@@ -37,17 +37,21 @@ func (t *turn) heldLines(ctx context.Context) (map[line]bool, error) {
 	return held, nil
 }
 
-// loadParked takes the partition's ready inbox rows, and the held ones right behind them.
+// loadParked takes the partition's ready inbox rows, the held ones right behind them, and those whose calls have ended.
 func (t *turn) loadParked(ctx context.Context) error {
 	share, limit := t.shares[0], int32(t.limit) //nolint:gosec // Settings bound the size.
 	ready, err := t.queries.ReadyRows(ctx, store.ReadyRowsParams{PartitionID: share.part.id, MaxRows: limit})
-	if err != nil || len(ready) == 0 {
+	if err != nil {
+		return err
+	}
+	answered, err := t.endCalls(ctx)
+	if err != nil || len(ready)+len(answered) == 0 {
 		return err
 	}
 	// Whatever this turn leaves, the next one looks at.
 	t.woken = append(t.woken, share.part.id)
 
-	var ids []uuid.UUID
+	ids := slices.Collect(maps.Keys(answered))
 	unreached, keys := map[uuid.UUID]bool{}, map[int64]bool{}
 	for _, row := range ready {
 		if row.InLine {
@@ -82,7 +86,9 @@ func (t *turn) loadParked(ctx context.Context) error {
 
 	rows, err := t.queries.LoadInbox(ctx, store.LoadInboxParams{Ids: ids, MaxRows: limit, MaxBytes: int64(t.engine.config.BatchBytes)})
 	for i := range rows {
-		share.items = append(share.items, itemOfRow(share.part, &rows[i]))
+		it := itemOfRow(share.part, &rows[i])
+		it.call = answered[rows[i].ID]
+		share.items = append(share.items, it)
 	}
 	return err
 }

@@ -160,4 +160,3 @@ func (m *member) close() {
 		m.engine.log.Warn("leaving the group", "error", err)
 	}
 }
-

@@ -56,7 +56,7 @@ func (e *Engine) anchorOf(name cluster.Partition) cluster.Partition {
 func (e *Engine) adopt(p *partition) {
 	s := e.scheduler
 	p.anchor = e.anchorOf(p.name)
-	if anchor := s.partitions[p.anchor]; anchor != nil && !anchor.orphan && s.partitions[p.name] == nil && !s.stopping {
+	if anchor := s.partitions[p.anchor]; anchor != nil && !anchor.orphan && s.partitions[p.name] == nil && !s.leaving {
 		s.partitions[p.name] = p
 		signal(s.wakeSteward)
 	}
@@ -110,19 +110,28 @@ func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience
 	s.locked(func() {
 		for name, p := range s.partitions {
 			if slices.Contains(names, name) || slices.Contains(names, p.anchor) {
-				p.revoked = true
-				s.distrust(p)
-				delete(s.partitions, name)
+				p.leaving = true
 				gone = append(gone, p)
 			}
 		}
-		s.awaitIdle(gone, patience)
+		// A call that is cut off leaves its outcome in doubt, so those under way may end first. Other work goes on meanwhile.
+		e.startCalls()
+		s.await(gone, callPatience*patience, func(p *partition) bool { return p.taken && !s.paused && len(p.calls) > 0 })
+		for _, p := range gone {
+			p.revoked = true
+			s.distrust(p)
+			delete(s.partitions, p.name)
+			for _, c := range p.calls {
+				c.cancel()
+			}
+		}
+		s.await(gone, patience, isBusy)
 		for _, p := range gone {
 			if p.busy != nil {
 				p.busy()
 			}
 		}
-		s.awaitIdle(gone, 2*time.Second)
+		s.await(gone, 2*time.Second, isBusy)
 		for _, p := range gone {
 			ids = append(ids, p.id)
 		}
@@ -138,6 +147,11 @@ func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience
 	e.log.Info("partitions given up", "count", len(gone))
 	return gone
 }
+
+// callPatience is how much longer calls may take to end than a transaction.
+const callPatience = 5
+
+func isBusy(p *partition) bool { return p.busy != nil }
 
 func (s *scheduler) owned() []*partition {
 	s.mu.Lock()

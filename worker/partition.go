@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"example.com/onceward/worker/internal/cluster"
 )
 
@@ -40,7 +42,8 @@ type partition struct {
 	// suspended: the queue is not draining, so fetching has stopped to leave room for other partitions.
 	suspended bool
 	// epoch rises when fetching must start again from nextFetch. Records of an older epoch are dropped.
-	epoch int
+	epoch     int
+	refetchAt time.Time
 
 	fresh, parked lane
 	parkedDue     bool
@@ -52,7 +55,12 @@ type partition struct {
 	careful bool
 	// impatientUntil: a lock wait has timed out lately, so further waits are kept short.
 	impatientUntil time.Time
-	mirroredTurn   int64
+	// calls holds each call from its lease until its end is committed. hasCalling: the inbox has more to make.
+	calls      map[uuid.UUID]*call
+	hasCalling bool
+	// leaving: the partition is about to be given up, so no further call starts.
+	leaving      bool
+	mirroredTurn int64
 }
 
 // stored mirrors the partition's row.

@@ -60,7 +60,7 @@ func (t *turn) recordOutcomes(ctx context.Context) error {
 	if err := t.write(ctx, &c); err != nil {
 		return fmt.Errorf("recording outcomes: %w", err)
 	}
-	return nil
+	return t.forgetConvicted(ctx)
 }
 
 func (t *turn) collect(c *changes, it *item) {
@@ -88,7 +88,7 @@ func (t *turn) collect(c *changes, it *item) {
 	if it.fate.failure != nil && !closed {
 		c.outbox = append(c.outbox, t.engine.noticeOf(&row, it.part))
 	}
-	if state == store.StateReady {
+	if state == store.StateReady || state == store.StateCalling {
 		t.woken = append(t.woken, it.part.id)
 	}
 	if it.row == nil {
@@ -101,7 +101,7 @@ func (t *turn) collect(c *changes, it *item) {
 	switch {
 	case closed && row.FirstDeadAt == nil:
 		c.deleted = append(c.deleted, row.ID)
-	case it.fate.failure != nil || row.State != it.row.State || row.Claimed != it.row.Claimed:
+	case it.fate.failure != nil || row.Partner != it.row.Partner || row.State != it.row.State || row.Claimed != it.row.Claimed:
 		addUpdate(&c.updated, &row, it.fate.failure != nil && !closed)
 	}
 }
@@ -111,7 +111,12 @@ func (it *item) state() (state store.State, closed bool) {
 	switch it.outcome {
 	case outcomeHeld:
 		return store.StateHeld, false
+	case outcomeCalling:
+		return store.StateCalling, false
 	case outcomePostponed:
+		if it.call != nil {
+			return store.StateCalling, false
+		}
 		return store.StateReady, false
 	case outcomeFailed, outcomeConflict:
 		if it.fate.dead {
@@ -146,6 +151,9 @@ func (t *turn) rowOf(it *item, state store.State) store.InboxRow {
 	if it.decoded && (it.decodeFailure == nil || it.row == nil) {
 		row.EventID, row.EventType = store.Text(it.facts.id, MaxIDBytes), store.Text(it.facts.eventType, MaxIDBytes)
 		row.AggregateID, row.Amount, row.Currency = store.Text(it.facts.aggregateID, MaxIDBytes), it.facts.amount, store.Text(it.facts.currency, 16)
+	}
+	if it.outcome == outcomeCalling {
+		row.Partner, row.DueAt = it.partner, &t.now
 	}
 	if state != store.StateDead && state != store.StateRetrying {
 		return row
@@ -224,14 +232,17 @@ func insertOf(r *store.InboxRow) store.InsertInboxParams {
 		TimestampMs: r.TimestampMs, Key: r.Key, Value: r.Value, HeaderKeys: r.HeaderKeys, HeaderValues: r.HeaderValues,
 		EventID: r.EventID, Claimed: r.Claimed, EventType: r.EventType, AggregateID: r.AggregateID, Amount: r.Amount, Currency: r.Currency,
 		Attempts: r.Attempts, Token: r.Token, DueAt: r.DueAt, FailedAt: r.FailedAt, FirstDeadAt: r.FirstDeadAt,
-		ErrorClass: r.ErrorClass, ErrorType: r.ErrorType, ErrorMessage: r.ErrorMessage, ErrorStack: r.ErrorStack,
+		ErrorClass: r.ErrorClass, ErrorType: r.ErrorType, ErrorMessage: r.ErrorMessage, ErrorStack: r.ErrorStack, Partner: r.Partner,
 	}
 }
 
 func addUpdate(u *store.UpdateInboxParams, r *store.InboxRow, failed bool) {
 	token, due, class := uuid.Nil, store.AtOnce, ""
 	if r.State == store.StateRetrying {
-		token, due = *r.Token, *r.DueAt
+		token = *r.Token
+	}
+	if r.DueAt != nil {
+		due = *r.DueAt
 	}
 	if failed {
 		class = r.ErrorClass
@@ -240,6 +251,7 @@ func addUpdate(u *store.UpdateInboxParams, r *store.InboxRow, failed bool) {
 	u.EventIds, u.Claimed = append(u.EventIds, r.EventID), append(u.Claimed, r.Claimed)
 	u.EventTypes, u.AggregateIds = append(u.EventTypes, r.EventType), append(u.AggregateIds, r.AggregateID)
 	u.Amounts, u.Currencies = append(u.Amounts, r.Amount), append(u.Currencies, r.Currency)
+	u.Partners = append(u.Partners, r.Partner)
 	u.Attempts, u.Tokens, u.DueAt = append(u.Attempts, r.Attempts), append(u.Tokens, token), append(u.DueAt, due)
 	u.ErrorClasses, u.ErrorTypes = append(u.ErrorClasses, class), append(u.ErrorTypes, r.ErrorType)
 	u.ErrorMessages, u.ErrorStacks = append(u.ErrorMessages, r.ErrorMessage), append(u.ErrorStacks, r.ErrorStack)

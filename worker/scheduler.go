@@ -25,8 +25,11 @@ type scheduler struct {
 	buffered int
 	running  int
 	// exclusive: the running turn must be alone in the process.
-	exclusive        bool
-	paused, stopping bool
+	exclusive           bool
+	paused, callsPaused bool
+	// leaving: the worker is shutting down. stopping: it starts no further turn.
+	leaving, stopping bool
+	callers           []*caller
 	// serialUntil: batches have deadlocked lately, so their handlers take turns.
 	serialUntil time.Time
 }
@@ -97,6 +100,7 @@ func (s *scheduler) pick(now time.Time) *turn {
 	if t.parked {
 		first.parkedDue, first.lastServed = false, now
 		first.parkedStreak++
+		t.callWork = s.callWorkOf(first)
 		t.shares = []*share{{part: first, lane: lane}}
 		return t
 	}
@@ -201,11 +205,11 @@ func (s *scheduler) locked(change func()) {
 	change()
 }
 
-// awaitIdle waits until none of the partitions is busy, or the time is up. The caller holds the mutex.
-func (s *scheduler) awaitIdle(partitions []*partition, patience time.Duration) {
+// await waits until none of the partitions is pending, or the time is up. The caller holds the mutex.
+func (s *scheduler) await(partitions []*partition, patience time.Duration, pending func(*partition) bool) {
 	deadline := time.Now().Add(patience)
 	defer time.AfterFunc(patience, func() { s.locked(s.idle.Broadcast) }).Stop()
-	for time.Now().Before(deadline) && slices.ContainsFunc(partitions, func(p *partition) bool { return p.busy != nil }) {
+	for time.Now().Before(deadline) && slices.ContainsFunc(partitions, pending) {
 		s.idle.Wait()
 	}
 }

@@ -23,7 +23,8 @@ const (
 	guiltyDeathsInCode = 3
 	guiltyDeaths       = 20
 
-	anyOffset = -1
+	anyOffset     = -1
+	killedProcess = "process killed"
 )
 
 // readSuspects sets a partition's probation from what the last owners left.
@@ -32,7 +33,7 @@ func (p *partition) readSuspects(suspects []store.ChargeSuspectsRow, died bool) 
 	for _, suspect := range suspects {
 		p.careful = p.careful || suspect.Deaths > 0
 		if suspect.SourceOffset != anyOffset && (suspect.DeathsInCode >= guiltyDeathsInCode || suspect.Deaths >= guiltyDeaths) {
-			verdict := newFailure(kindBug, "process killed",
+			verdict := newFailure(kindBug, killedProcess,
 				fmt.Sprintf("the worker died %d times while running this event alone; its own output has the cause", suspect.Deaths))
 			verdict.inDecoder = suspect.DiedDecoding
 			p.verdicts[position{suspect.Generation, suspect.SourceOffset}] = verdict
@@ -68,6 +69,20 @@ func (t *turn) endProbation(ctx context.Context) {
 	if err := t.engine.queries.ClearSuspects(ctx, p.id); err != nil {
 		t.engine.log.Debug("marks stay until the next takeover", "error", err)
 	}
+}
+
+// forgetConvicted drops the record of deaths along with the dead letter it led to, so that a replay starts clean.
+func (t *turn) forgetConvicted(ctx context.Context) error {
+	for _, it := range t.items {
+		if it.verdict == nil || it.verdict.errorType != killedProcess {
+			continue
+		}
+		params := store.ForgetSuspectParams{PartitionID: it.part.id, Generation: it.generation, SourceOffset: it.record.Offset}
+		if err := t.queries.ForgetSuspect(ctx, params); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (t *turn) mark(ctx context.Context) error {

@@ -1,8 +1,10 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -34,8 +36,8 @@ func (e *Engine) steward(ctx context.Context) {
 		})
 		logs, err := e.inspect(ctx, assigned)
 		for _, p := range wanted {
-			if err == nil {
-				e.take(ctx, p, logs)
+			if log, err := logOf(p, logs, err); err == nil {
+				e.take(ctx, p, log)
 			} else if ctx.Err() == nil {
 				s.locked(func() { e.setBack(p, err) })
 			}
@@ -50,7 +52,18 @@ type partitionLog struct {
 	commit        *cluster.Commit
 }
 
-// inspect leaves out partitions that do not exist.
+func logOf(p *partition, logs map[cluster.Partition]partitionLog, err error) (partitionLog, error) {
+	log, found := logs[p.name]
+	switch {
+	case found || p.orphan:
+		return log, nil
+	case err == nil:
+		err = fmt.Errorf("partition %s is not in Kafka; `onceward setup` creates missing topics", p.name)
+	}
+	return log, err
+}
+
+// inspect leaves out partitions that do not exist. If some have no leader, it returns the rest beside the error.
 func (e *Engine) inspect(ctx context.Context, names []cluster.Partition) (map[cluster.Partition]partitionLog, error) {
 	logs := map[cluster.Partition]partitionLog{}
 	if len(names) == 0 {
@@ -61,23 +74,20 @@ func (e *Engine) inspect(ctx context.Context, names []cluster.Partition) (map[cl
 		return nil, err
 	}
 	names = slices.DeleteFunc(names, func(name cluster.Partition) bool { return name.Number >= topics[name.Topic].Partitions })
-	earliest, err := e.cluster.Offsets(ctx, names, kafka.EarliestOffsetSpec)
+	earliest, unanswered := e.cluster.Offsets(ctx, names, kafka.EarliestOffsetSpec)
+	end, alsoUnanswered := e.cluster.Offsets(ctx, slices.Collect(maps.Keys(earliest)), kafka.LatestOffsetSpec)
+	commits, err := e.cluster.Committed(ctx, e.config.Group, slices.Collect(maps.Keys(end)))
 	if err != nil {
 		return nil, err
 	}
-	end, err := e.cluster.Offsets(ctx, names, kafka.LatestOffsetSpec)
-	if err != nil {
-		return nil, err
-	}
-	commits, err := e.cluster.Committed(ctx, e.config.Group, names)
-	for _, name := range names {
+	for name := range end {
 		log := partitionLog{topicID: topics[name.Topic].ID, earliest: earliest[name], end: end[name]}
 		if commit, found := commits[name]; found {
 			log.commit = &commit
 		}
 		logs[name] = log
 	}
-	return logs, err
+	return logs, cmp.Or(unanswered, alsoUnanswered)
 }
 
 // takeover is the result of taking a partition.
@@ -87,24 +97,19 @@ type takeover struct {
 	suspects []store.ChargeSuspectsRow
 }
 
-func (e *Engine) take(ctx context.Context, p *partition, logs map[cluster.Partition]partitionLog) {
+func (e *Engine) take(ctx context.Context, p *partition, log partitionLog) {
 	s := e.scheduler
 	ctx, cancel := context.WithTimeout(ctx, engineStepTimeout)
 	defer cancel()
-	log, exists := logs[p.name]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case p.revoked:
-		return
-	case !p.orphan && !exists:
-		e.setBack(p, fmt.Errorf("partition %s is not in Kafka; `onceward setup` creates missing topics", p.name))
+	if p.revoked {
 		return
 	}
 	p.busy = cancel
 	lastTurn := p.turn
 	s.mu.Unlock()
-	result, err := e.takeRow(ctx, p, lastTurn, log, exists)
+	result, err := e.takeRow(ctx, p, lastTurn, log)
 	s.mu.Lock()
 	p.busy = nil
 	s.idle.Broadcast()
@@ -136,7 +141,7 @@ func (e *Engine) take(ctx context.Context, p *partition, logs map[cluster.Partit
 }
 
 // takeRow makes this worker the partition's owner, and squares its row with Kafka.
-func (e *Engine) takeRow(ctx context.Context, p *partition, lastTurn int64, log partitionLog, exists bool) (takeover, error) {
+func (e *Engine) takeRow(ctx context.Context, p *partition, lastTurn int64, log partitionLog) (takeover, error) {
 	var result takeover
 	name := store.LockPartitionByNameParams{GroupID: e.groupID, Topic: p.name.Topic, Partition: p.name.Number}
 	limits := store.Brief
@@ -157,7 +162,14 @@ func (e *Engine) takeRow(ctx context.Context, p *partition, lastTurn int64, log 
 			return err
 		}
 		result.died = row.Owner != nil && *row.Owner != e.id
-		if exists {
+		if !p.orphan {
+			// The row may have moved on since Kafka was asked, so whatever looks wrong is asked again under the lock.
+			if row.TopicID != log.topicID || row.NextOffset > log.end {
+				logs, err := e.inspect(ctx, []cluster.Partition{p.name})
+				if log, err = logOf(p, logs, err); err != nil {
+					return err
+				}
+			}
 			if row, err = e.square(ctx, q, row, lastTurn, log); err != nil {
 				return err
 			}
@@ -165,6 +177,9 @@ func (e *Engine) takeRow(ctx context.Context, p *partition, lastTurn int64, log 
 		row.Turn++
 		result.row = row
 		if result.suspects, err = q.ChargeSuspects(ctx, store.ChargeSuspectsParams{PartitionID: row.ID, Died: result.died}); err != nil {
+			return err
+		}
+		if err := e.recallFromOtherPartners(ctx, q, row.ID); err != nil {
 			return err
 		}
 		if err := e.loosenLines(ctx, q, row.ID); err != nil {
@@ -236,9 +251,4 @@ func rangesOf(row store.Partition) offsetRanges {
 		ranges[i].from, ranges[i].to = span.Lower.Int64, span.Upper.Int64
 	}
 	return ranges
-}
-
-// pauseCalls holds partner calls back: the partner may have acted on what the database has forgotten.
-func (e *Engine) pauseCalls(ctx context.Context, q *store.Queries) error {
-	return q.PauseCalls(ctx, store.PauseCallsParams{ID: e.groupID, Reason: "the database went back in time"})
 }

@@ -24,6 +24,9 @@ type turn struct {
 	// watched turns run alone and leave a mark, careful ones on a single event; see suspects.go.
 	watched, careful  bool
 	serial, impatient bool
+	// dry: the turn is rolled back whatever happens; see dry_run.go.
+	dry bool
+	callWork
 
 	conn    *pgxpool.Conn
 	queries *store.Queries
@@ -91,23 +94,35 @@ func (t *turn) run(ctx context.Context) error {
 	}
 
 	return t.transact(ctx, func() error {
-		if t.parked {
-			if err := t.loadParked(ctx); err != nil || len(t.shares[0].items) == 0 {
-				return err
-			}
-			if err := t.prepareItems(ctx); err != nil {
-				return err
-			}
-		}
 		apply := t.applyItems
-		if isRetry {
+		if t.parked {
+			apply = t.applyParked
+		} else if isRetry {
 			apply = t.redeemTokens
 		}
 		if err := apply(ctx); err != nil {
 			return err
 		}
+		if t.parked && len(t.items)+len(t.ended)+len(t.leased) == 0 {
+			return nil
+		}
 		return t.advance(ctx)
 	})
+}
+
+func (t *turn) applyParked(ctx context.Context) error {
+	if err := t.loadParked(ctx); err != nil {
+		return err
+	}
+	if len(t.shares[0].items) > 0 {
+		if err := t.prepareItems(ctx); err != nil {
+			return err
+		}
+		if err := t.applyItems(ctx); err != nil {
+			return err
+		}
+	}
+	return t.leaseCalls(ctx)
 }
 
 func (t *turn) transact(ctx context.Context, work func() error) error {
@@ -139,7 +154,11 @@ func (t *turn) transact(ctx context.Context, work func() error) error {
 	if err := work(); err != nil {
 		return err
 	}
-	err = tx.Commit(ctx)
+	if t.dry {
+		err = t.queries.CheckDeferred(ctx)
+	} else {
+		err = tx.Commit(ctx)
+	}
 	if sqlState(err) != "" && len(t.handled) > 0 {
 		// A deferred constraint or trigger has failed.
 		return &codeError{cause: err}
@@ -183,7 +202,7 @@ func (t *turn) lock(ctx context.Context) error {
 		}
 		row := rows[i]
 		mine := row.Owner != nil && *row.Owner == t.engine.id
-		if !mine || row.Turn != p.turn || row.NextOffset != p.nextOffset {
+		if !t.dry && (!mine || row.Turn != p.turn || row.NextOffset != p.nextOffset) {
 			fenced.partitions = append(fenced.partitions, p)
 			fenced.usurped = fenced.usurped || (!mine && row.Turn > p.turn)
 		}
@@ -192,9 +211,10 @@ func (t *turn) lock(ctx context.Context) error {
 	switch {
 	case len(fenced.partitions) > 0:
 		return &fenced
-	case rows[0].Paused:
+	case rows[0].Paused && !t.dry:
 		return errPaused
 	}
+	t.callsPaused = rows[0].CallsPaused != nil
 	t.now, t.lockedAt, t.horizon = rows[0].Now, time.Now(), rows[0].PrunedBefore
 	return nil
 }
@@ -239,6 +259,9 @@ func (t *turn) prepareItems(ctx context.Context) error {
 		it.attempt = attempt{index: i, verdict: it.part.verdicts[it.position()]}
 		if it.row != nil {
 			it.claimed, it.inboxID = it.row.Claimed, it.row.ID
+			if it.call != nil && it.verdict == nil {
+				it.verdict = it.call.failure
+			}
 		} else {
 			it.reread = it.part.counted.contains(it.record.Offset)
 		}

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -99,6 +100,10 @@ var emittedIDs = uuid.MustParse("6f6e6365-7761-4264-8f6e-636577617264")
 func (t *Tx) Emit(cause Cause, message Message) {
 	if err := kafkaconf.CheckTopic(message.Topic); err != nil && t.fault == nil {
 		t.fault = Permanent(fmt.Errorf("emitting a record: %w", err))
+	}
+	// The Kafka client would cut the name short.
+	if slices.ContainsFunc(message.Headers, func(h Header) bool { return strings.Contains(h.Key, "\x00") }) && t.fault == nil {
+		t.fault = Permanent(errors.New("emitting a record: a header's name holds a NUL"))
 	}
 	it := cause.source()
 	id := uuid.NewSHA1(emittedIDs, Fields(t.group, it.facts.id, strconv.Itoa(len(it.emitted))))

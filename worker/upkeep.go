@@ -66,8 +66,10 @@ func (e *Engine) survey(ctx context.Context) error {
 		s.paused = rows[0].Paused
 		e.log.Info("the group's pause has changed", "paused", s.paused)
 	}
+	s.callsPaused = rows[0].CallsPaused != nil
 	for name, p := range s.partitions {
 		row := byName[name]
+		p.hasCalling = row.HasCalling
 		changed := row.Turn != p.turn || row.Owner == nil || *row.Owner != e.id
 		// A turn checks the fence under the lock, so a guess that is out of date costs only that turn.
 		if p.taken && p.busy == nil && (row.HasReady || (changed && p.lastCommit.Before(asked))) {
@@ -75,10 +77,11 @@ func (e *Engine) survey(ctx context.Context) error {
 		}
 	}
 	for name, row := range byName {
-		if row.HasReady {
+		if row.Waiting > 0 {
 			e.adoptIfOrphan(name)
 		}
 	}
+	e.startCalls()
 	s.work.Signal()
 	return nil
 }

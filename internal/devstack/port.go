@@ -6,6 +6,7 @@ import (
 	"net"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 )
 
 const (
@@ -41,6 +42,9 @@ func choosePort(wanted int) (int, error) {
 }
 
 func checkFree(port int) error {
+	// A child forked just now would keep the listener, and so the port, until it has started.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	listener, err := net.Listen("tcp", address(port))
 	if err != nil {
 		return fmt.Errorf("port %d is not available: %w", port, err)

@@ -11,10 +11,10 @@ INSERT INTO onceward_inbox (
     id, group_id, partition_id, generation, source_offset, state, key_hash, in_line,
     timestamp_ms, key, value, header_keys, header_values,
     event_id, claimed, event_type, aggregate_id, amount, currency,
-    attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, first_dead_at
+    attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, first_dead_at, partner
 ) VALUES (
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,
-    $21, $22, $23, $24, $25, $26, $27, $28
+    $21, $22, $23, $24, $25, $26, $27, $28, $29
 );
 
 -- name: ReadyRows :many
@@ -52,9 +52,9 @@ DELETE FROM onceward_inbox WHERE id = ANY(@ids::uuid[]);
 UPDATE onceward_inbox i
 SET state = u.state::onceward_state, in_line = u.in_line, event_id = u.event_id, claimed = u.claimed,
     event_type = u.event_type, aggregate_id = u.aggregate_id, amount = u.amount, currency = u.currency,
-    attempts = u.attempts,
+    attempts = u.attempts, partner = u.partner,
     token = CASE WHEN u.state = 'retrying' THEN u.token END,
-    due_at = CASE WHEN u.state = 'retrying' THEN u.due_at END,
+    due_at = CASE WHEN u.state IN ('retrying', 'calling') THEN u.due_at END,
     earlier_failures = CASE WHEN u.error_class = '' OR i.failed_at IS NULL THEN i.earlier_failures ELSE
         -- The first failure and the latest ones are kept, so that a row cannot grow without bound.
         CASE WHEN jsonb_array_length(i.earlier_failures) >= 100 THEN i.earlier_failures - 1 ELSE i.earlier_failures END
@@ -74,7 +74,8 @@ FROM (
            unnest(@amounts::bigint[]) AS amount, unnest(@currencies::text[]) AS currency,
            unnest(@attempts::int[]) AS attempts, unnest(@tokens::uuid[]) AS token, unnest(@due_at::timestamptz[]) AS due_at,
            unnest(@error_classes::text[]) AS error_class, unnest(@error_types::text[]) AS error_type,
-           unnest(@error_messages::text[]) AS error_message, unnest(@error_stacks::text[]) AS error_stack
+           unnest(@error_messages::text[]) AS error_message, unnest(@error_stacks::text[]) AS error_stack,
+           unnest(@partners::text[]) AS partner
 ) u
 WHERE i.id = u.id;
 
@@ -116,3 +117,12 @@ WHERE id = ANY(ARRAY(
     ORDER BY i.due_at LIMIT @max_rows FOR NO KEY UPDATE SKIP LOCKED
 ))
 RETURNING id;
+
+-- For each key, the place of the first row that would still hold it if the given rows and the held ones went through.
+-- name: OtherHolders :many
+SELECT k::bigint AS key_hash, holder.place FROM unnest(@key_hashes::bigint[]) AS k,
+LATERAL (
+    SELECT i.place FROM onceward_inbox i
+    WHERE i.partition_id = @partition_id AND i.key_hash = k AND i.in_line AND i.state <> 'held' AND i.id <> ALL(@ids::uuid[])
+    ORDER BY i.place LIMIT 1
+) holder;

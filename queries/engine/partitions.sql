@@ -48,6 +48,7 @@ WHERE p.id = u.id;
 -- name: SurveyPartitions :many
 SELECT p.id, p.topic, p.partition, p.owner, p.turn, p.waiting, g.paused, g.calls_paused,
        (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'ready'))::boolean AS has_ready,
+       (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'calling'))::boolean AS has_calling,
        (current_setting('transaction_read_only') = 'on')::boolean AS read_only
 FROM onceward_partitions p JOIN onceward_groups g ON g.id = p.group_id
 WHERE p.group_id = $1;
@@ -63,3 +64,12 @@ WHERE p.group_id = $1 AND p.topic = $2 AND p.partition = $3
 SELECT pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
 WHERE datname = current_database() AND usename = current_user AND xact_start IS NOT NULL
   AND state_change < now() - substring(application_name FROM '^onceward tx (\d+)$')::int * interval '1 second';
+
+-- name: CheckDeferred :exec
+SET CONSTRAINTS ALL IMMEDIATE;
+
+-- name: PartitionsOfRows :many
+SELECT p.id, p.topic, p.partition, p.topic_id, p.generation, array_agg(i.id ORDER BY i.place)::uuid[] AS row_ids
+FROM onceward_inbox i JOIN onceward_partitions p ON p.id = i.partition_id
+WHERE i.id = ANY(@ids::uuid[]) AND i.group_id = @group_id
+GROUP BY p.id ORDER BY p.id;

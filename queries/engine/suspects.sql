@@ -16,3 +16,6 @@ ON CONFLICT (partition_id, generation, source_offset) DO UPDATE SET running = ex
 
 -- name: ClearSuspects :exec
 DELETE FROM onceward_suspects WHERE partition_id = $1;
+
+-- name: ForgetSuspect :exec
+DELETE FROM onceward_suspects WHERE partition_id = $1 AND generation = $2 AND source_offset = $3;

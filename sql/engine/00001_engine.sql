@@ -132,6 +132,13 @@ CREATE TABLE onceward_inbox (
     failed_at     timestamptz,
     earlier_failures jsonb NOT NULL DEFAULT '[]',
 
+    -- The partner that a 'calling' row waits for, how many calls were begun, how many of those in a row
+    -- were never reported on, and whether any may have had an effect that was not recorded.
+    partner          text NOT NULL DEFAULT '',
+    calls            integer NOT NULL DEFAULT 0,
+    calls_unanswered integer NOT NULL DEFAULT 0,
+    call_in_doubt    boolean NOT NULL DEFAULT false,
+
     parked_at      timestamptz NOT NULL DEFAULT now(),
     first_dead_at  timestamptz,
     replayed_at    timestamptz,
@@ -143,6 +150,7 @@ CREATE TABLE onceward_inbox (
 
 CREATE INDEX onceward_inbox_line ON onceward_inbox (partition_id, key_hash, place) WHERE in_line;
 CREATE INDEX onceward_inbox_ready ON onceward_inbox (partition_id, place) WHERE state = 'ready';
+CREATE INDEX onceward_inbox_calling ON onceward_inbox (partition_id, partner, due_at, place) WHERE state = 'calling';
 CREATE INDEX onceward_inbox_token ON onceward_inbox (token) WHERE state = 'retrying';
 CREATE INDEX onceward_inbox_due ON onceward_inbox (group_id, due_at) WHERE state = 'retrying';
 CREATE INDEX onceward_inbox_closed ON onceward_inbox (partition_id, closed_at) WHERE closed_at IS NOT NULL;

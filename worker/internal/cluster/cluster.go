@@ -89,6 +89,7 @@ func (c *Client) Topics(ctx context.Context, names []string) (map[string]Topic, 
 }
 
 // Offsets looks up the earliest offset, the end, or the first offset at a time, in each partition.
+// If only some partitions fail, the others are returned beside the error.
 func (c *Client) Offsets(ctx context.Context, partitions []Partition, which kafka.OffsetSpec) (map[Partition]int64, error) {
 	offsets := make(map[Partition]int64, len(partitions))
 	if len(partitions) == 0 {
@@ -106,14 +107,15 @@ func (c *Client) Offsets(ctx context.Context, partitions []Partition, which kafk
 	}
 	for tp, info := range result.ResultInfos {
 		if info.Error.Code() != kafka.ErrNoError {
-			return nil, fmt.Errorf("asking Kafka for the offsets of %s: %w", PartitionOf(tp), info.Error)
+			err = fmt.Errorf("asking Kafka for the offsets of %s: %w", PartitionOf(tp), info.Error)
+			continue
 		}
 		offsets[PartitionOf(tp)] = int64(info.Offset)
 	}
-	if len(offsets) < len(partitions) {
-		return nil, fmt.Errorf("asking Kafka for offsets: %d of %d partitions answered", len(offsets), len(partitions))
+	if err == nil && len(offsets) < len(partitions) {
+		err = fmt.Errorf("asking Kafka for offsets: %d of %d partitions answered", len(offsets), len(partitions))
 	}
-	return offsets, nil
+	return offsets, err
 }
 
 // Commit is an offset that a group has committed to Kafka.

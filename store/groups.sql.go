@@ -54,3 +54,15 @@ func (q *Queries) PauseCalls(ctx context.Context, arg PauseCallsParams) error {
 	_, err := q.db.Exec(ctx, pauseCalls, arg.Reason, arg.ID)
 	return err
 }
+
+const resumeCalls = `-- name: ResumeCalls :execrows
+UPDATE onceward_groups SET calls_paused = NULL WHERE id = $1 AND calls_paused IS NOT NULL
+`
+
+func (q *Queries) ResumeCalls(ctx context.Context, id int16) (int64, error) {
+	result, err := q.db.Exec(ctx, resumeCalls, id)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}

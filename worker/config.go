@@ -8,6 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/otel/trace"
+
 	"example.com/onceward/worker/kafkaconf"
 	"example.com/onceward/worker/retry"
 )
@@ -59,6 +62,9 @@ type Config struct {
 	KeepLetters time.Duration
 
 	Logger *slog.Logger
+	// Metrics gets the engine's counters, and Tracing its spans. Either may be nil.
+	Metrics prometheus.Registerer
+	Tracing trace.TracerProvider
 }
 
 // DefaultConfig lacks only the database, the topics and the group.

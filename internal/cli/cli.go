@@ -73,10 +73,15 @@ type app struct {
 
 func usagef(format string, args ...any) error { return admin.InputError(fmt.Sprintf(format, args...)) }
 
+var moreCommands []func(*app) *cobra.Command
+
 func (a *app) rootCommand() *cobra.Command {
 	root := parent("onceward", "Apply Kafka events to Postgres exactly once",
 		a.setupCommand(), a.runCommand(), a.sendCommand(), a.statusCommand(), a.verifyCommand(),
 		a.dlqCommand(), a.offsetsCommand(), a.pauseCommand(), a.resumeCommand())
+	for _, command := range moreCommands {
+		root.AddCommand(command(a))
+	}
 	root.Long = root.Short + ".\n\nEach setting is a flag and a variable: --database-url is ONCEWARD_DATABASE_URL. The flag wins.\n" +
 		"Exit status: 0 fine, 1 failed or found a fault, 2 wrong usage."
 	root.Example = "  export ONCEWARD_DATABASE_URL=postgres://localhost/books\n  onceward setup\n  onceward run &\n  onceward send events.jsonl\n  onceward verify"

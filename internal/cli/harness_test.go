@@ -145,13 +145,13 @@ func (s *site) awaitCounts(want admin.Counts) {
 var loggedAddress = regexp.MustCompile(`addr=(\S+)`)
 
 // startWorker runs `run` until stop is called or the test ends, and returns its HTTP address.
-func (s *site) startWorker(args ...string) (address string, stop func()) {
+func (s *site) startWorker() (address string, stop func()) {
 	s.t.Helper()
 	ctx, cancel := context.WithCancel(context.Background())
 	var logs buffer
 	exited := make(chan int)
 	go func() {
-		exited <- cli.Run(ctx, s.service, append([]string{"run"}, args...), strings.NewReader(""), &logs, &logs, s.getenv)
+		exited <- cli.Run(ctx, s.service, []string{"run"}, strings.NewReader(""), &logs, &logs, s.getenv)
 	}()
 	stop = sync.OnceFunc(func() {
 		cancel()

@@ -13,7 +13,7 @@ func reasonFlag(cmd *cobra.Command, reason *string) {
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.switchCommand((*admin.Admin).Pause, "paused", &cobra.Command{
+	return a.switchCommand(func() groupSwitch { return groupSwitch{(*admin.Admin).Pause, "paused"} }, &cobra.Command{
 		Use:     "pause",
 		Short:   "Stop the whole group from applying events",
 		Long:    "Stop the whole group from applying events. It waits for running batches, so none commits after it returns.",
@@ -22,25 +22,40 @@ func (a *app) pauseCommand() *cobra.Command {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.switchCommand((*admin.Admin).Resume, "free to run", &cobra.Command{
-		Use: "resume", Short: "Let a paused group go on", Example: "  onceward resume",
-	})
+	cmd := &cobra.Command{
+		Use: "resume", Short: "Let a paused group, or its partner calls, go on",
+		Example: "  onceward resume\n  onceward resume --calls --reason \"payouts reconciled with the bank\"",
+	}
+	calls := cmd.Flags().Bool("calls", false, "resume the partner calls that stopped when the database went back in time")
+	return a.switchCommand(func() groupSwitch {
+		if *calls {
+			return groupSwitch{(*admin.Admin).ResumeCalls, "free to call its partners"}
+		}
+		return groupSwitch{(*admin.Admin).Resume, "free to run"}
+	}, cmd)
 }
 
-func (a *app) switchCommand(act func(*admin.Admin, context.Context, string) (admin.PauseResult, error), state string, cmd *cobra.Command) *cobra.Command {
+// groupSwitch is an action, and the state in which it leaves the group.
+type groupSwitch struct {
+	act   func(*admin.Admin, context.Context, string) (admin.PauseResult, error)
+	state string
+}
+
+func (a *app) switchCommand(choose func() groupSwitch, cmd *cobra.Command) *cobra.Command {
 	var reason string
 	reasonFlag(cmd, &reason)
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
-		result, err := act(group, ctx, reason)
+		chosen := choose()
+		result, err := chosen.act(group, ctx, reason)
 		if err != nil {
 			return err
 		}
 		a.out.result(result, func() {
 			if result.Changed {
-				a.out.linef("Group %s is now %s.", result.Group, state)
+				a.out.linef("Group %s is now %s.", result.Group, chosen.state)
 			} else {
-				a.out.linef("Group %s was already %s.", result.Group, state)
+				a.out.linef("Group %s was already %s.", result.Group, chosen.state)
 			}
 		})
 		return nil

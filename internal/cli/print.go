@@ -37,16 +37,17 @@ func (p *printer) result(value any, asText func()) {
 		return
 	}
 	// JSON itself escapes only the C0 controls.
+	var line strings.Builder
 	for _, r := range string(encoded) {
 		if strconv.IsPrint(r) {
-			p.out.WriteRune(r)
+			line.WriteRune(r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(p.out, `\u%04x`, unit)
+			fmt.Fprintf(&line, `\u%04x`, unit)
 		}
 	}
-	p.out.WriteByte('\n')
+	fmt.Fprintln(p.out, line.String())
 }
 
 func (p *printer) linef(format string, args ...any) {

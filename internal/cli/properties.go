@@ -38,6 +38,9 @@ func (s *settings) loadProperties(brokersGiven bool) error {
 		if err != nil {
 			return fmt.Errorf("ONCEWARD_KAFKA_CONFIG: %w", err)
 		}
+		if len(fromFile) == 0 {
+			s.engine.Logger.Warn("the file that ONCEWARD_KAFKA_CONFIG names holds no property")
+		}
 		maps.Copy(merged, fromFile)
 		takeBrokers(!brokersGiven)
 	}

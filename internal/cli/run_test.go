@@ -16,7 +16,10 @@ import (
 
 func answers(address, path string, status int, mention string) func() bool {
 	return func() bool {
-		response := must(http.Get("http://" + address + path))
+		response, err := http.Get("http://" + address + path)
+		if err != nil {
+			return false
+		}
 		defer response.Body.Close()
 		return response.StatusCode == status && strings.Contains(string(must(io.ReadAll(response.Body))), mention)
 	}

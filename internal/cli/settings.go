@@ -77,6 +77,10 @@ func (s *settings) all() []setting {
 		{"keep-ids", duration(&c.KeepIDs), "`time` to keep processed ids; 0 is for ever"},
 		{"keep-letters", duration(&c.KeepLetters), "`time` to keep closed dead letters; 0 is for ever"},
 
+		{"call-concurrency", integer(&c.Calls.Concurrency), "most `calls` under way to one partner"},
+		{"call-timeout", duration(&c.Calls.Timeout), "`time` that a call to a partner may take"},
+		{"call-rate", number(&c.Calls.PerSecond), "most `calls` a second to one partner; 0 is no limit"},
+
 		{"http-addr", parsed(&s.httpAddr, s.httpAddr, parseAddress, "host:port, such as 127.0.0.1:9464"), "`address` of /metrics, /healthz and /readyz"},
 		{"log-level", parsed(&s.logLevel, "info", parseLevel, "debug, info, warn or error"), "`level`: debug, info, warn or error"},
 		{"log-format", choice(&s.logFormat, "text", "json"), "`format` of logs: text or json"},

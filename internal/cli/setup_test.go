@@ -110,6 +110,22 @@ func TestSetupWhereTheAccountMayNotCreateTopics(t *testing.T) {
 	s.wantRows(mainOffsets, "0,0")
 }
 
+func TestSetupWaitsForALeader(t *testing.T) {
+	s := newSite(t)
+	broker := testenv.OwnBroker(t)
+	s.env["ONCEWARD_BROKERS"] = broker.Addr()
+	s.createTopic(s.topic, 1)
+	broker.Cluster().ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
+		response.Topics = []kmsg.ListOffsetsResponseTopic{{
+			Topic: s.topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{ErrorCode: kerr.NotLeaderForPartition.Code}},
+		}}
+		return response, nil, true
+	})
+	s.ok("setup")
+	s.wantRows(mainOffsets, "0")
+}
+
 func TestASchemaMayBeAheadButNotBehind(t *testing.T) {
 	s := newSite(t)
 	older, newer := testdomain.New(testdomain.Each), testdomain.New(testdomain.Each)

@@ -16,14 +16,15 @@ type Action string
 
 // The recorded actions.
 const (
-	ActionBind      Action = "bind"
-	ActionSend      Action = "send"
-	ActionReplay    Action = "replay"
-	ActionDiscard   Action = "discard"
-	ActionMove      Action = "move-offsets"
-	ActionAcceptGap Action = "accept-gap"
-	ActionPause     Action = "pause"
-	ActionResume    Action = "resume"
+	ActionBind        Action = "bind"
+	ActionSend        Action = "send"
+	ActionReplay      Action = "replay"
+	ActionDiscard     Action = "discard"
+	ActionMove        Action = "move-offsets"
+	ActionAcceptGap   Action = "accept-gap"
+	ActionPause       Action = "pause"
+	ActionResume      Action = "resume"
+	ActionResumeCalls Action = "resume-calls"
 )
 
 const maxReasonBytes = 4096

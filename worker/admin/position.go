@@ -70,54 +70,6 @@ func (p Position) String() string {
 	}
 }
 
-// extent is what Kafka holds of one partition.
-type extent struct {
-	topicID       string
-	earliest, end int64
-}
-
-func (e extent) holds(offset int64) bool { return e.earliest <= offset && offset <= e.end }
-
-// survey is what Kafka holds of some topics. One that does not exist is left out.
-type survey struct {
-	topics  map[string]cluster.Topic
-	extents map[cluster.Partition]extent
-}
-
-func (s survey) partitionsOf(topics ...string) []cluster.Partition {
-	var partitions []cluster.Partition
-	for _, topic := range topics {
-		for number := range s.topics[topic].Partitions {
-			partitions = append(partitions, cluster.Partition{Topic: topic, Number: number})
-		}
-	}
-	return partitions
-}
-
-func (a *Admin) survey(ctx context.Context, topics []string) (survey, error) {
-	client, err := a.cluster()
-	if err != nil {
-		return survey{}, err
-	}
-	found := survey{extents: map[cluster.Partition]extent{}}
-	if found.topics, err = describeTopics(ctx, client, a.cfg.Kafka.Brokers, topics); err != nil {
-		return survey{}, err
-	}
-	partitions := found.partitionsOf(topics...)
-	earliest, err := client.Offsets(ctx, partitions, kafka.EarliestOffsetSpec)
-	if err != nil {
-		return survey{}, err
-	}
-	ends, err := client.Offsets(ctx, partitions, kafka.LatestOffsetSpec)
-	if err != nil {
-		return survey{}, err
-	}
-	for _, partition := range partitions {
-		found.extents[partition] = extent{found.topics[partition.Topic].ID, earliest[partition], ends[partition]}
-	}
-	return found, nil
-}
-
 // locate turns a position into an offset that Kafka holds, for each partition.
 func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.Partition, position Position) (map[cluster.Partition]int64, error) {
 	client, err := a.cluster()

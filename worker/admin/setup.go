@@ -60,7 +60,7 @@ func (a *Admin) Setup(ctx context.Context, options SetupOptions) (SetupResult, e
 		if result.Created, err = a.createTopics(ctx, missing, options); err != nil {
 			return result, err
 		}
-		if found, err = a.awaitTopics(ctx, a.plan.All()); err != nil {
+		if found, err = a.survey(ctx, a.plan.All(), missing...); err != nil {
 			return result, err
 		}
 	}

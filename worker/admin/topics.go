@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"example.com/onceward/worker/internal/cluster"
@@ -69,19 +68,4 @@ func (a *Admin) createTopics(ctx context.Context, names []string, options SetupO
 		}
 	}
 	return created, nil
-}
-
-// awaitTopics surveys topics that were just created, which brokers learn of one by one.
-func (a *Admin) awaitTopics(ctx context.Context, names []string) (survey, error) {
-	patience := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond),
-		backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(3*cluster.Timeout))
-	return backoff.RetryWithData(func() (survey, error) {
-		found, err := a.survey(ctx, names)
-		for _, name := range names {
-			if err == nil && found.topics[name].Partitions == 0 {
-				err = fmt.Errorf("topic %s was created but has not appeared; run `onceward setup` again", name)
-			}
-		}
-		return found, err
-	}, backoff.WithContext(patience, ctx))
 }

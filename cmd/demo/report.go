@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"text/tabwriter"
-	"unicode"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker"
 	"example.com/onceward/worker/admin"
 )
@@ -59,7 +58,7 @@ func (d *demo) printExcerpt(title string, e excerpt, width int) error {
 	table := tabwriter.NewWriter(d.out, 0, 0, 2, ' ', 0)
 	for _, row := range e.rows {
 		for _, cell := range row {
-			fmt.Fprint(table, "\t", printable(cell, width))
+			fmt.Fprint(table, "\t", plaintext.Shorten(plaintext.Line(cell), width))
 		}
 		fmt.Fprintln(table)
 	}
@@ -75,20 +74,7 @@ func (d *demo) printChecks(checks []worker.Check) {
 		if check.Fault == "" {
 			fmt.Fprintf(d.out, "  ok     %s\n", check.Name)
 		} else {
-			fmt.Fprintf(d.out, "  FAULT  %s: %s\n", check.Name, printable(check.Fault, messageWidth))
+			fmt.Fprintf(d.out, "  FAULT  %s: %s\n", check.Name, plaintext.Shorten(plaintext.Line(check.Fault), messageWidth))
 		}
 	}
-}
-
-// printable keeps an event's text from steering the terminal or breaking a table.
-func printable(text string, width int) string {
-	if runes := []rune(text); len(runes) > width {
-		text = string(runes[:width-1]) + "…"
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

@@ -28,9 +28,11 @@ func (e *Engine) work(ctx context.Context) {
 		t.engine = e
 		started := time.Now()
 		err := t.run(turnCtx)
+		t.endSpans(err)
 		failed, _ := errors.AsType[*codeError](err)
 		switch {
 		case err == nil:
+			e.metrics.committed(t, time.Since(started))
 			t.report()
 			t.endProbation(turnCtx)
 		case turnCtx.Err() != nil:
@@ -217,8 +219,12 @@ func (t *turn) report() {
 		if it.fate.dead {
 			message = "event is a dead letter"
 		}
+		log := t.engine.log
+		if id := it.traceID(); id.IsValid() {
+			log = log.With("trace_id", id.String())
+		}
 		// An error's text may quote the payload, so it stays in the inbox.
-		t.engine.log.Warn(message, "event_id", it.facts.id[:min(len(it.facts.id), MaxIDBytes)], "id", it.inboxID,
+		log.Warn(message, "event_id", it.shownID(), "id", it.inboxID,
 			"topic", it.record.Topic, "partition", it.record.Partition, "offset", it.record.Offset,
 			"class", it.fate.failure.kind.class(), "error_type", it.fate.failure.errorType, "failures", it.fate.failures)
 	}

@@ -166,6 +166,7 @@ func (e *Engine) startCall(c *call, alone bool) {
 			result := breaker.Unknown
 			if c.inDoubt = c.started; c.started && ctx.Err() == nil {
 				result = e.judge(c, answer, err, probe)
+				e.metrics.called(caller.name, result)
 			}
 			report(result)
 			s.endCall(c)
@@ -190,17 +191,20 @@ func (e *Engine) makeCall(ctx context.Context, c *call) (any, error) {
 		return nil, mark(fmt.Errorf("the worker died during each of this event's last %d calls", row.CallsUnanswered-1), kindBug, 0)
 	}
 	var answer any
-	err := e.guarded(ctx, c.caller.limits.Timeout, func(ctx context.Context, _ *watch) (err error) {
+	err := e.guarded(ctx, c.caller.limits.Timeout, func(ctx context.Context, _ *watch) error {
 		if e.decode(ctx, it); it.partner != c.caller.name {
 			// The turn that takes this result decodes the record again, and goes by that.
 			return NoEffect(errDecodesOtherwise)
 		}
-		answer, err = c.caller.call(ctx, Call{
+		details := Call{
 			IdempotencyKey: uuid.NewSHA1(callKeys, Fields(e.config.Group, c.caller.name, c.caller.subject(it))).String(),
 			InDoubt:        row.CallInDoubt || row.CallsUnanswered > 1,
 			DB:             e.callPool,
-		}, it)
-		return err
+		}
+		return e.traceCall(ctx, it, func(ctx context.Context) (err error) {
+			answer, err = c.caller.call(ctx, details, it)
+			return err
+		})
 	})
 	if err != nil {
 		return nil, errors.Unwrap(err)

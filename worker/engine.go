@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/trace"
 
 	"example.com/onceward/store"
 	"example.com/onceward/worker/internal/cluster"
@@ -25,6 +26,9 @@ type Engine struct {
 	rules   rules
 	topics  TopicPlan
 	log     *slog.Logger
+	// metrics and tracer are nil when they are off.
+	metrics *metrics
+	tracer  trace.Tracer
 	// id tells this process from the partitions' other owners.
 	id      uuid.UUID
 	groupID int16
@@ -72,7 +76,10 @@ func New(config Config, service Service) (*Engine, error) {
 	if err := e.makeCallers(); err != nil {
 		return nil, err
 	}
-	e.relay = relay.New(e.pool, relay.Config{Kafka: config.Kafka, Backoff: config.Retry, Logger: e.log})
+	if e.metrics = newMetrics(e); config.Tracing != nil {
+		e.tracer = config.Tracing.Tracer("example.com/onceward/worker")
+	}
+	e.relay = relay.New(e.pool, relay.Config{Kafka: config.Kafka, Backoff: config.Retry, Logger: e.log, Published: e.metrics.published})
 	return e, nil
 }
 

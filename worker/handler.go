@@ -133,7 +133,7 @@ func Each[T any](apply func(ctx context.Context, tx *Tx, event *Event[T]) error)
 				furthest = max(furthest, first+i)
 				run.watch.progress(it)
 				statements := tx.statements
-				err := tx.settled(recovered(func() error { return apply(ctx, tx, eventOf[T](it)) }))
+				err := tx.settled(recovered(func() error { return apply(it.traced(ctx), tx, eventOf[T](it)) }))
 				if err == nil && it.rejection == nil {
 					continue
 				}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
+	"go.opentelemetry.io/otel/trace"
 
 	"example.com/onceward/store"
 )
@@ -50,6 +51,8 @@ type attempt struct {
 	fate               fate
 	run                *handlerRun
 	emitted            []Message
+	// span is set only if the event is sampled.
+	span trace.Span
 }
 
 type outcome int
@@ -96,6 +99,9 @@ func (it *item) inLine() bool {
 	}
 	return it.record.Key != nil
 }
+
+// shownID is the event's id as logs, spans and the inbox can hold it, even if the engine refused it.
+func (it *item) shownID() string { return store.Text(it.facts.id, MaxIDBytes) }
 
 func (it *item) failuresSoFar() int {
 	if it.row == nil {

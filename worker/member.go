@@ -78,6 +78,7 @@ func (m *member) rebalance(ctx context.Context, event kafka.Event) error {
 		if incremental {
 			assign = m.consumer.IncrementalAssign
 		}
+		m.engine.metrics.rebalanced()
 		m.engine.assign(event.Partitions)
 		if err := assign(event.Partitions); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/trace"
 
 	"example.com/onceward/store"
 	"example.com/onceward/worker/internal/notice"
@@ -43,6 +44,9 @@ type turn struct {
 	wroteOutbox bool
 	// woken lists partitions that the turn gave ready inbox rows.
 	woken []int32
+	// span is the transaction's, and sampled lists the events that have one of their own.
+	span    trace.Span
+	sampled []*item
 }
 
 // share is one partition's part of a turn.
@@ -283,6 +287,7 @@ func (t *turn) prepareItems(ctx context.Context) error {
 }
 
 func (t *turn) applyItems(ctx context.Context) error {
+	ctx = t.startSpans(ctx)
 	held, err := t.heldLines(ctx)
 	if err != nil {
 		return err

@@ -108,7 +108,7 @@ func (t *Tx) Emit(cause Cause, message Message) {
 	it := cause.source()
 	id := uuid.NewSHA1(emittedIDs, Fields(t.group, it.facts.id, strconv.Itoa(len(it.emitted))))
 	message.Headers = slices.DeleteFunc(slices.Clone(message.Headers), func(h Header) bool { return h.Key == "event-id" })
-	message.Headers = append(message.Headers, Header{Key: "event-id", Value: []byte(id.String())})
+	message.Headers = append(it.withTraceHeaders(message.Headers), Header{Key: "event-id", Value: []byte(id.String())})
 	// A handler may reuse its buffers.
 	message.Key, message.Value = slices.Clone(message.Key), slices.Clone(message.Value)
 	it.emitted = append(it.emitted, message)

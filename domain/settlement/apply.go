@@ -9,9 +9,9 @@ import (
 	"example.com/onceward/worker"
 )
 
-// apply decides a batch in memory, event by event, and then writes the outcome in at most four statements.
+// apply decides a batch in memory, event by event, and then writes the outcome in a few statements.
 //
-// Every batch takes its locks in one order, so none can deadlock with another: stored payments, new
+// Batches take their locks in one order, so that they do not deadlock: stored payments, new
 // payments, balances, each sorted. Balances are the busiest rows, so they are held for the shortest time.
 func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[Movement]) error {
 	queries := books.New(tx)
@@ -19,11 +19,20 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 	if err != nil {
 		return err
 	}
+	payouts, err := loadPayouts(ctx, queries, batch)
+	if err != nil {
+		return err
+	}
 
 	entries := make([]books.InsertEntriesParams, 0, batch.Len())
 	for e := range batch.All() {
 		m := &e.Payload
-		amount, err := payments.byID[m.PaymentID].settle(e)
+		var amount int64
+		if isPayout(e.Type) {
+			amount, err = s.payouts.settle(tx, payouts, e)
+		} else {
+			amount, err = payments.byID[m.PaymentID].settle(e)
+		}
 		if err != nil {
 			e.Reject(err)
 			continue
@@ -31,9 +40,10 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 		if amount == 0 {
 			continue
 		}
+		payouts.follow(*m, amount)
 		entry := books.InsertEntriesParams{
 			EventID: e.ID, OrderID: m.OrderID, MerchantID: m.MerchantID, Currency: m.Currency, Amount: amount,
-			PaymentID: pgtype.Text{String: m.PaymentID, Valid: true},
+			PaymentID: pgtype.Text{String: m.PaymentID, Valid: m.PaymentID != ""},
 		}
 		entries = append(entries, entry)
 		if err := s.announce(tx, e, entry); err != nil {
@@ -42,6 +52,9 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 	}
 
 	if err := payments.save(ctx, queries); err != nil {
+		return err
+	}
+	if err := payouts.save(ctx, queries); err != nil {
 		return err
 	}
 	return post(ctx, queries, entries)

@@ -22,10 +22,15 @@ func checks(ctx context.Context, db worker.DB) ([]worker.Check, error) {
 	if err != nil {
 		return nil, fmt.Errorf("checking payments: %w", err)
 	}
+	payouts, err := queries.WrongPayouts(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("checking payouts: %w", err)
+	}
 	return []worker.Check{
 		check("balances equal their entries", "merchant", balances.Faults, balances.Example),
 		check("no event has two entries", "event", events.Faults, events.Example),
 		check("refunds are within payments, and both equal their entries", "payment", payments.Faults, payments.Example),
+		check("payouts equal their entries", "payout", payouts.Faults, payouts.Example),
 	}, nil
 }
 

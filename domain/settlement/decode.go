@@ -21,11 +21,15 @@ const (
 	typeRefunded = "order.refunded"
 )
 
-// Movement is a payment or a refund; the event's Type says which. Amount is positive, in minor units.
+// Movement is a payment, a refund or a payout; the event's Type says which. Amount is positive, in minor units.
 type Movement struct {
 	OrderID, PaymentID, MerchantID, Currency string
 	Amount                                   int64
 }
+
+type account struct{ merchantID, currency string }
+
+func (m Movement) account() account { return account{m.MerchantID, m.Currency} }
 
 type event = worker.Event[Movement]
 
@@ -54,18 +58,11 @@ func decode(_ context.Context, record *worker.Record) (event, error) {
 		return e, fmt.Errorf("type %.40q is unknown", e.Type)
 	}
 
-	var paymentErr, merchantErr, amountErr, currencyErr, timeErr error
+	var paymentErr error
 	m := &e.Payload
-	m.OrderID = e.AggregateID
 	m.PaymentID, paymentErr = doc.id(fieldPaymentID)
-	m.MerchantID, merchantErr = doc.id(fieldMerchantID)
-	m.Amount, amountErr = doc.amount()
-	m.Currency, currencyErr = doc.currency()
-	e.Time, timeErr = doc.occurredAt()
-	if amountErr == nil && currencyErr == nil {
-		e.Amount, e.Currency = m.Amount, m.Currency
-	}
-	if err := cmp.Or(doc.checkVersion(), idErr, orderErr, paymentErr, merchantErr, amountErr, currencyErr, timeErr); err != nil {
+	movementErr := doc.readMovement(&e)
+	if err := cmp.Or(doc.checkVersion(), idErr, orderErr, paymentErr, movementErr); err != nil {
 		return e, err
 	}
 	amount := strings.TrimLeft(doc[fieldAmount].text, "0")
@@ -73,17 +70,36 @@ func decode(_ context.Context, record *worker.Record) (event, error) {
 	return e, nil
 }
 
-// key is the order id of any well-formed object that has one, so that a faulty event keeps its place.
+// readMovement fills in what orders and payouts have in common, as far as it is sound.
+func (d *document) readMovement(e *event) error {
+	var merchantErr, amountErr, currencyErr, timeErr error
+	m := &e.Payload
+	m.OrderID = e.AggregateID
+	m.MerchantID, merchantErr = d.id(fieldMerchantID)
+	m.Amount, amountErr = d.amount()
+	m.Currency, currencyErr = d.currency()
+	e.Time, timeErr = d.occurredAt()
+	if amountErr == nil && currencyErr == nil {
+		e.Amount, e.Currency = m.Amount, m.Currency
+	}
+	return cmp.Or(merchantErr, amountErr, currencyErr, timeErr)
+}
+
+// key is the order or payout id of any well-formed object that has one, so that a faulty event keeps its place.
 func key(value []byte) []byte {
 	var doc document
 	if doc.read(value) != nil {
 		return nil
 	}
-	orderID, err := doc.id(fieldOrderID)
+	keyField := fieldOrderID
+	if isPayout(doc[fieldType].text) {
+		keyField = fieldPayoutID
+	}
+	id, err := doc.id(keyField)
 	if err != nil {
 		return nil
 	}
-	return []byte(orderID)
+	return []byte(id)
 }
 
 // text reads a required string that Postgres can store and index.

@@ -23,6 +23,7 @@ const (
 	fieldCurrency
 	fieldVersion
 	fieldOccurredAt
+	fieldPayoutID
 	fieldCount
 )
 
@@ -37,6 +38,7 @@ var spellings = [fieldCount][2]string{
 	fieldCurrency:   {"currency", "currency"},
 	fieldVersion:    {"version", "version"},
 	fieldOccurredAt: {"occurred_at", "occurredAt"},
+	fieldPayoutID:   {"payout_id", "payoutId"},
 }
 
 func (f field) String() string { return spellings[f][0] }

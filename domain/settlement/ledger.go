@@ -27,7 +27,6 @@ func post(ctx context.Context, queries *books.Queries, entries []books.InsertEnt
 // sumByAccount gives one sum per merchant and currency. Where a sum would not fit 64 bits it starts
 // another, and leaves it to Postgres to add the two.
 func sumByAccount(entries []books.InsertEntriesParams) books.AddToBalancesParams {
-	type account struct{ merchantID, currency string }
 	var sums books.AddToBalancesParams
 	open := map[account]int{}
 	for _, entry := range entries {
@@ -52,7 +51,7 @@ type recorded struct {
 	Type       string `json:"type"`
 	EventID    string `json:"event_id"`
 	OrderID    string `json:"order_id"`
-	PaymentID  string `json:"payment_id"`
+	PaymentID  string `json:"payment_id,omitempty"`
 	MerchantID string `json:"merchant_id"`
 	Amount     int64  `json:"amount"`
 	Currency   string `json:"currency"`

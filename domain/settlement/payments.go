@@ -24,6 +24,9 @@ func loadPayments(ctx context.Context, queries *books.Queries, batch *worker.Bat
 	set := paymentSet{byID: make(map[string]*payment, batch.Len()), sorted: make([]*payment, 0, batch.Len())}
 	room := make([]payment, batch.Len())
 	for e := range batch.All() {
+		if isPayout(e.Type) {
+			continue
+		}
 		p := set.byID[e.Payload.PaymentID]
 		if p == nil {
 			p = &room[len(set.sorted)]
@@ -79,12 +82,16 @@ func (set paymentSet) save(ctx context.Context, queries *books.Queries) error {
 		return nil
 	}
 	if _, err := queries.InsertPayments(ctx, inserts); err != nil {
-		err = fmt.Errorf("recording payments: %w", err)
-		// Another partition has stored the payment since it was looked for. The next run finds and compares it.
-		if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.ConstraintName == "payments_pkey" {
-			return worker.Contended(err)
-		}
-		return err
+		return contendedOn("payments_pkey", fmt.Errorf("recording payments: %w", err))
 	}
 	return nil
+}
+
+// contendedOn marks the error of a row that another partition has stored since it was looked for.
+// The next run finds and compares it.
+func contendedOn(primaryKey string, err error) error {
+	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.ConstraintName == primaryKey {
+		return worker.Contended(err)
+	}
+	return err
 }

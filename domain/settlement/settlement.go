@@ -18,12 +18,13 @@ var samples []byte
 // service holds the domain's settings.
 type service struct {
 	// topic gets a record for each ledger entry, unless it is empty.
-	topic string
+	topic   string
+	payouts *payouts
 }
 
 // New returns the settlement domain.
 func New() worker.Domain[Movement] {
-	s := &service{}
+	s := &service{payouts: newPayouts()}
 	return worker.Domain[Movement]{
 		Spec: worker.Spec{
 			Name:       "settlement",
@@ -36,25 +37,33 @@ func New() worker.Domain[Movement] {
 				Name:  "settlement-topic",
 				Help:  "topic that gets a settlement.recorded record for each ledger entry",
 				Value: &s.topic,
+			}, {
+				Name:  "payout-url",
+				Help:  "`URL` of the partner that pays merchants out; unset, payouts are off",
+				Value: &s.payouts.url,
 			}},
 			Prepare: s.prepare,
 		},
-		Decode: decode,
-		Apply:  worker.Runs(s.apply),
+		Decode:   s.payouts.decode,
+		Apply:    worker.Runs(s.apply),
+		Partners: []worker.AnyPartner[Movement]{&s.payouts.partner},
 	}
 }
 
 func (s *service) prepare(config worker.Config) (worker.OwnTopics, error) {
-	if s.topic == "" {
-		return worker.OwnTopics{}, nil
+	instructions, err := s.payouts.prepare(config)
+	own := worker.OwnTopics{Emits: instructions, Reads: instructions}
+	if err != nil || s.topic == "" {
+		return own, err
 	}
 	if err := kafkaconf.CheckTopic(s.topic); err != nil {
 		return worker.OwnTopics{}, fmt.Errorf("ONCEWARD_SETTLEMENT_TOPIC: %w", err)
 	}
-	for _, topic := range config.Topics {
+	for _, topic := range slices.Concat(config.Topics, instructions) {
 		if s.topic == topic || s.topic == config.DLQTopicOf(topic) || slices.Contains(config.RetryTopicsOf(topic), s.topic) {
 			return worker.OwnTopics{}, fmt.Errorf("ONCEWARD_SETTLEMENT_TOPIC: %s is already the worker's main, retry or dead-letter topic", s.topic)
 		}
 	}
-	return worker.OwnTopics{Emits: []string{s.topic}}, nil
+	own.Emits = slices.Concat(instructions, []string{s.topic})
+	return own, nil
 }

@@ -82,3 +82,39 @@ func (r iteratorForInsertPayments) Err() error {
 func (q *Queries) InsertPayments(ctx context.Context, arg []InsertPaymentsParams) (int64, error) {
 	return q.db.CopyFrom(ctx, []string{"payments"}, []string{"payment_id", "order_id", "merchant_id", "currency", "amount", "refunded"}, &iteratorForInsertPayments{rows: arg})
 }
+
+// iteratorForInsertPayouts implements pgx.CopyFromSource.
+type iteratorForInsertPayouts struct {
+	rows                 []InsertPayoutsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForInsertPayouts) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForInsertPayouts) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].PayoutID,
+		r.rows[0].MerchantID,
+		r.rows[0].Currency,
+		r.rows[0].Amount,
+		r.rows[0].Status,
+	}, nil
+}
+
+func (r iteratorForInsertPayouts) Err() error {
+	return nil
+}
+
+func (q *Queries) InsertPayouts(ctx context.Context, arg []InsertPayoutsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"payouts"}, []string{"payout_id", "merchant_id", "currency", "amount", "status"}, &iteratorForInsertPayouts{rows: arg})
+}

@@ -28,6 +28,9 @@ var (
 	callResults = map[breaker.Result]string{breaker.Up: "answered", breaker.Down: "unavailable", breaker.Unknown: "failed"}
 )
 
+// Classes lists the classes of failure: the values of the label "class".
+func Classes() []Class { return []Class{ClassTransient, ClassPermanent, ClassBug, ClassConflict} }
+
 func newMetrics(e *Engine) *metrics {
 	if e.config.Metrics == nil {
 		return nil
@@ -60,7 +63,7 @@ func newMetrics(e *Engine) *metrics {
 			.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 60, 600, 3600),
 		dlqTopics: e.topics.DLQ,
 	}
-	for _, class := range []Class{ClassTransient, ClassPermanent, ClassBug, ClassConflict} {
+	for _, class := range Classes() {
 		m.dead.WithLabelValues(string(class))
 	}
 	for _, name := range replayOutcomes {

@@ -2,21 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"net/http"
-	"strings"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/monitoring"
 	"example.com/onceward/worker"
 )
+
+// httpOff as ONCEWARD_HTTP_ADDR turns the endpoints off, and the counting of metrics with them.
+const httpOff = "off"
 
 func (a *app) runCommand() *cobra.Command {
 	return &cobra.Command{
@@ -25,54 +21,68 @@ func (a *app) runCommand() *cobra.Command {
 		Long:    "Apply events and relay the outbox until SIGINT or SIGTERM. Any number of instances may run at once.",
 		Example: "  onceward run\n  onceward run --retry-schedule 10s,30s,2m,5m --http-addr 127.0.0.1:0",
 		Args:    cobra.NoArgs,
-		RunE:    a.withSettings(a.runWorker),
+		RunE:    a.withSettings(func(ctx context.Context, _ []string) error { return a.serve(ctx, a.newWorker) }),
 	}
 }
 
-func (a *app) runWorker(ctx context.Context, _ []string) error {
-	log := a.settings.engine.Logger
-	engine, err := worker.New(a.settings.engine, a.service)
+func (a *app) newWorker(config worker.Config) (process, error) {
+	engine, err := worker.New(config, a.service)
 	if err != nil {
-		return err
+		return process{}, err
 	}
+	run := func(ctx context.Context) error {
+		return engine.Run(ctx)
+	}
+	return process{run: run, health: monitoring.Health{Waiting: engine.Waiting, Broken: engine.Broken}}, nil
+}
+
+// process is what a long-running command does.
+type process struct {
+	run    func(context.Context) error
+	health monitoring.Health
+}
+
+// serve runs a process with its endpoints, the group's gauges and tracing. build gets the settings with
+// Logger, Metrics and Tracing filled in; the last two are nil when they are off.
+func (a *app) serve(ctx context.Context, build func(worker.Config) (process, error)) error {
+	log, flushLog := monitoring.SummariseFloods(a.settings.engine.Logger)
+	defer flushLog()
+	a.settings.engine.Logger = log
+	config := a.settings.engine
+
+	tracing, stopTracing, err := monitoring.StartTracing(ctx, log)
+	if err != nil {
+		return usagef("%v", err)
+	}
+	defer stopTracing()
+	config.Tracing = tracing
+
+	if a.settings.httpAddr == httpOff {
+		built, err := build(config)
+		if err != nil {
+			return err
+		}
+		return built.run(ctx)
+	}
+
 	listener, err := net.Listen("tcp", a.settings.httpAddr)
 	if err != nil {
 		return fmt.Errorf("ONCEWARD_HTTP_ADDR: %w; port 0 picks a free one", err)
 	}
-	server := &http.Server{
-		Handler: endpoints(engine), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ReadHeaderTimeout: 5 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+	defer listener.Close()
+	group, err := a.openAdmin(ctx)
+	if err != nil {
+		return err
 	}
-	// It answers probes until the engine has stopped.
-	defer server.Close()
-	go func() {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the HTTP server stopped", "error", err)
-		}
-	}()
-	log.Info("serving /metrics, /healthz and /readyz", "addr", listener.Addr().String())
-	return engine.Run(ctx)
-}
-
-func endpoints(engine *worker.Engine) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if err := engine.Broken(); err != nil {
-			http.Error(w, printable(err.Error()), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if waiting := engine.Waiting(); len(waiting) > 0 {
-			http.Error(w, printable(strings.Join(waiting, "; ")), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ready")
-	})
-	return mux
+	registry, gauges := monitoring.NewRegistry(), monitoring.NewGauges(group, log)
+	defer gauges.Close()
+	registry.MustRegister(gauges)
+	config.Metrics = registry
+	built, err := build(config)
+	if err != nil {
+		return err
+	}
+	// It answers probes until the process has stopped.
+	defer monitoring.Serve(listener, registry, built.health, log)()
+	return built.run(ctx)
 }

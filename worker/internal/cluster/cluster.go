@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -18,7 +19,12 @@ const Timeout = 10 * time.Second
 // Client is an admin client whose logs go to a logger.
 type Client struct {
 	*kafka.AdminClient
-	handle *kafka.Producer
+	handle   *kafka.Producer
+	settings kafkaconf.Settings
+	log      *slog.Logger
+
+	mu     sync.Mutex
+	groups map[string]*kafka.Consumer
 }
 
 // Partition names one partition of a topic.
@@ -51,21 +57,28 @@ func Connect(settings kafkaconf.Settings, log *slog.Logger) (*Client, error) {
 		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.
 	}
 	go kafkaconf.ForwardLogs(handle.Logs(), log)
-	go func() {
-		for event := range handle.Events() {
-			log.Debug("Kafka admin client", "event", event.String())
-		}
-	}()
+	go logEvents(handle.Events(), log)
 	admin, err := kafka.NewAdminClientFromProducer(handle)
 	if err != nil {
 		handle.Close()
 		return nil, err
 	}
-	return &Client{AdminClient: admin, handle: handle}, nil
+	return &Client{AdminClient: admin, handle: handle, settings: settings, log: log, groups: map[string]*kafka.Consumer{}}, nil
 }
 
 // Close frees the client. No call may be running.
-func (c *Client) Close() { c.handle.Close() }
+func (c *Client) Close() {
+	for _, consumer := range c.groups {
+		_ = consumer.Close() // It has no group to leave and nothing to commit.
+	}
+	c.handle.Close()
+}
+
+func logEvents(events <-chan kafka.Event, log *slog.Logger) {
+	for event := range events {
+		log.Debug("Kafka admin client", "event", event.String())
+	}
+}
 
 // Topics describes those of the named topics that exist.
 func (c *Client) Topics(ctx context.Context, names []string) (map[string]Topic, error) {
@@ -116,43 +129,4 @@ func (c *Client) Offsets(ctx context.Context, partitions []Partition, which kafk
 		err = fmt.Errorf("asking Kafka for offsets: %d of %d partitions answered", len(offsets), len(partitions))
 	}
 	return offsets, err
-}
-
-// Commit is an offset that a group has committed to Kafka.
-type Commit struct {
-	Offset   int64
-	Metadata string
-}
-
-// Committed reads a group's offsets. A partition without one is left out.
-func (c *Client) Committed(ctx context.Context, group string, partitions []Partition) (map[Partition]Commit, error) {
-	commits := make(map[Partition]Commit, len(partitions))
-	if len(partitions) == 0 {
-		return commits, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, Timeout)
-	defer cancel()
-	request := kafka.ConsumerGroupTopicPartitions{Group: group}
-	for _, partition := range partitions {
-		request.Partitions = append(request.Partitions, partition.At(0))
-	}
-	result, err := c.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{request})
-	if err != nil {
-		return nil, fmt.Errorf("asking Kafka for the offsets of group %s: %w", group, err)
-	}
-	for _, answer := range result.ConsumerGroupsTopicPartitions {
-		for _, tp := range answer.Partitions {
-			if tp.Error != nil {
-				return nil, fmt.Errorf("asking Kafka for group %s's offset in %s: %w", group, PartitionOf(tp), tp.Error)
-			}
-			if tp.Offset >= 0 {
-				commit := Commit{Offset: int64(tp.Offset)}
-				if tp.Metadata != nil {
-					commit.Metadata = *tp.Metadata
-				}
-				commits[PartitionOf(tp)] = commit
-			}
-		}
-	}
-	return commits, nil
 }

@@ -73,7 +73,9 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool, lines ...Line) error {
 		if slices.ContainsFunc(lines[:i], func(other Line) bool { return other.Name == line.Name }) {
 			return fmt.Errorf("two lines of migrations are named %s", line.Name)
 		}
-		if err := line.migrate(ctx, db); err != nil {
+		if err := line.migrate(ctx, db); Refused(err) {
+			return fmt.Errorf("migrating %s: %w; run this as the role that owns the schema", line.Name, err)
+		} else if err != nil {
 			return fmt.Errorf("migrating %s: %w", line.Name, err)
 		}
 	}

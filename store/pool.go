@@ -4,6 +4,8 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -18,11 +20,16 @@ var ErrBadURL = errors.New("not a Postgres connection string; expected postgres:
 func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return nil, ErrBadURL
+		return nil, explainBadURL(err)
 	}
 	config.MaxConns = int32(size) //nolint:gosec // Settings bound the size.
 	conn := config.ConnConfig
 	conn.Tracer = tracer
+	// Every other mode is chosen for a pooler's sake. This one keeps nothing on a connection either,
+	// and still learns the types of parameters, which arrays of ids need.
+	if conn.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement || conn.StatementCacheCapacity == 0 {
+		conn.DefaultQueryExecMode, conn.DescriptionCacheCapacity = pgx.QueryExecModeCacheDescribe, 512
+	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = 5 * time.Second
 	}
@@ -32,12 +39,24 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	keepOpen := conn.OnPgError
 	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
+		if err.Code == "42P05" || err.Code == "26000" { // A prepared statement exists already, or not at all.
+			err.Message += "; behind a pooler, add default_query_exec_mode=cache_describe to the database URL"
+		}
 		if err.Code != "25P02" { // "Current transaction is aborted" only echoes an earlier error.
 			c.CustomData()[lastErrorKey] = err
 		}
 		return keepOpen(c, err)
 	}
 	return pgxpool.NewWithConfig(ctx, config)
+}
+
+// explainBadURL tells a fault in the TLS settings, whose errors name only files, from the rest.
+func explainBadURL(err error) error {
+	cause := errors.Unwrap(err)
+	if cause != nil && strings.HasSuffix(err.Error(), "failed to configure TLS ("+cause.Error()+")") {
+		return fmt.Errorf("TLS settings: %w", cause)
+	}
+	return ErrBadURL
 }
 
 const lastErrorKey = "onceward.lastError"
@@ -52,4 +71,10 @@ func LastError(conn *pgx.Conn) error {
 func Unreachable(err error) bool {
 	_, failed := errors.AsType[*pgconn.ConnectError](err)
 	return failed
+}
+
+// Refused reports whether Postgres turned down the password, the database's name or the role's rights.
+func Refused(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (strings.HasPrefix(pgErr.Code, "28") || pgErr.Code == "3D000" || pgErr.Code == "42501")
 }

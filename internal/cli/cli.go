@@ -39,6 +39,7 @@ func Run(ctx context.Context, service worker.Service, args []string, stdin io.Re
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	finishHelp(root)
 
 	err := root.ExecuteContext(ctx)
 	if flushErr := app.out.flush(); err == nil {
@@ -85,6 +86,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root.Long = root.Short + ".\n\nEach setting is a flag and a variable: --database-url is ONCEWARD_DATABASE_URL. The flag wins.\n" +
 		"Exit status: 0 fine, 1 failed or found a fault, 2 wrong usage."
 	root.Example = "  export ONCEWARD_DATABASE_URL=postgres://localhost/books\n  onceward setup\n  onceward run &\n  onceward send events.jsonl\n  onceward verify"
+	root.Version = describeVersion(a.service.Describe().Name)
+	root.SetVersionTemplate("onceward {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
@@ -98,19 +101,20 @@ func (a *app) rootCommand() *cobra.Command {
 
 // parent is a command that only holds others. Left to cobra, a misspelt subcommand would print help and exit 0.
 func parent(name, short string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			cmd.PrintErr(cmd.UsageString())
-			return errors.New("name a command")
-		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-			return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
-		}
-		return fmt.Errorf("unknown command %q; see `%s --help`", args[0], cmd.CommandPath())
-	}
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2, RunE: refuseUnknown}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+func refuseUnknown(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		cmd.PrintErr(cmd.UsageString())
+		return errors.New("name a command")
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return fmt.Errorf("unknown command %q; see `%s --help`", args[0], cmd.CommandPath())
 }
 
 type runFunc = func(cmd *cobra.Command, args []string) error

@@ -52,7 +52,14 @@ func (s *settings) loadProperties(brokersGiven bool) error {
 		merged[name] = value
 	}
 	takeBrokers(true)
-	s.engine.Kafka.Properties = merged
+	own, notes, err := kafkaconf.FromJava(merged)
+	if err != nil {
+		return fmt.Errorf("ONCEWARD_KAFKA_CONFIG or -X: %w", err)
+	}
+	for _, note := range notes {
+		s.engine.Logger.Info(note)
+	}
+	s.engine.Kafka.Properties = own
 	return nil
 }
 

@@ -1,8 +1,12 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -15,6 +19,10 @@ type Position struct {
 	kind   positionKind
 	offset int64
 	time   time.Time
+	// group has committed the position, unless it is empty and stands for our own.
+	group string
+	// uncommitted is the position where the group has committed nothing.
+	uncommitted positionKind
 }
 
 type positionKind string
@@ -35,18 +43,32 @@ var (
 	Committed = Position{kind: atCommitted}
 )
 
+// CommittedBy is where another consumer group stands.
+func CommittedBy(group string) Position { return Position{kind: atCommitted, group: group} }
+
+func (p Position) orElse(uncommitted Position) Position {
+	p.uncommitted = uncommitted.kind
+	return p
+}
+
+func (a *Admin) groupOf(position Position) string { return cmp.Or(position.group, a.cfg.Group) }
+
 // AtOffset is the record with that offset.
 func AtOffset(offset int64) Position { return Position{kind: atOffset, offset: offset} }
 
 // AtTime is the first record stamped at or after t, or the end if there is none.
 func AtTime(t time.Time) Position { return Position{kind: atTime, time: t} }
 
-// ParsePosition reads beginning, end, committed, an offset, an RFC 3339 time, or a date, which is midnight UTC.
+// ParsePosition reads beginning, end, committed, committed:GROUP, an offset, an RFC 3339 time, or a date,
+// which is midnight UTC.
 func ParsePosition(text string) (Position, error) {
 	for _, named := range []Position{Beginning, End, Committed} {
 		if text == string(named.kind) {
 			return named, nil
 		}
+	}
+	if group, ok := strings.CutPrefix(text, string(atCommitted)+":"); ok && group != "" {
+		return CommittedBy(group), nil
 	}
 	if offset, err := strconv.ParseInt(text, 10, 64); err == nil && offset >= 0 {
 		return AtOffset(offset), nil
@@ -66,7 +88,7 @@ func (p Position) String() string {
 	case atTime:
 		return p.time.Format(time.RFC3339Nano)
 	default:
-		return string(p.kind)
+		return strings.TrimSuffix(string(p.kind)+":"+p.group, ":")
 	}
 }
 
@@ -83,7 +105,7 @@ func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.P
 		byTime, err = client.Offsets(ctx, partitions, kafka.NewOffsetSpecForTimestamp(max(position.time.UnixMilli(), 0)))
 	}
 	if position.kind == atCommitted {
-		commits, err = client.Committed(ctx, a.cfg.Group, partitions)
+		commits, err = client.Committed(ctx, a.groupOf(position), partitions)
 	}
 	if err != nil {
 		return nil, err
@@ -104,10 +126,19 @@ func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.P
 				offset = min(first, held.end)
 			}
 		case atCommitted:
-			if commit, ok := commits[partition]; ok {
+			switch commit, ok := commits[partition]; {
+			case ok:
 				offset = commit.Offset
-			} else if held.earliest < held.end {
-				return nil, inputErrorf("group %s has no committed offset in %s, which has records; choose beginning, end or a time", a.cfg.Group, partition)
+			case held.earliest == held.end:
+			case len(commits) == 0:
+				// A misspelt name looks the same, and must not fall back to reading everything or nothing.
+				return nil, inputErrorf("group %s has no committed offset in %s, which has records; check the group's name, or choose beginning, end or a time",
+					a.groupOf(position), partition.Topic)
+			case position.uncommitted == atBeginning:
+				offset = held.earliest
+			case position.uncommitted != atEnd:
+				return nil, inputErrorf("group %s has no committed offset in %s, which has records; `setup` takes --uncommitted beginning|end for such partitions",
+					a.groupOf(position), partition)
 			}
 		default:
 			return nil, InputError("no position was given")
@@ -118,4 +149,32 @@ func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.P
 		offsets[partition] = offset
 	}
 	return offsets, nil
+}
+
+// requireStopped refuses a group that still reads the topic: what it applies from now on would be applied again.
+func (a *Admin) requireStopped(ctx context.Context, group, topic string) error {
+	client, err := a.cluster()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, cluster.Timeout)
+	defer cancel()
+	result, err := client.DescribeConsumerGroups(ctx, []string{group})
+	if err != nil {
+		return fmt.Errorf("asking Kafka about group %s: %w", group, err)
+	}
+	for _, described := range result.ConsumerGroupDescriptions {
+		if code := described.Error.Code(); code != kafka.ErrNoError && code != kafka.ErrGroupIDNotFound {
+			return fmt.Errorf("asking Kafka about group %s: %w", group, described.Error)
+		}
+		for _, member := range described.Members {
+			// During a rebalance nobody has an assignment.
+			if described.State != kafka.ConsumerGroupStateStable ||
+				slices.ContainsFunc(member.Assignment.TopicPartitions, func(tp kafka.TopicPartition) bool { return *tp.Topic == topic }) {
+				return fmt.Errorf("group %s is still running (client %s on %s), so its offsets in %s are not final; stop it first",
+					group, member.ClientID, member.Host, topic)
+			}
+		}
+	}
+	return nil
 }

@@ -15,6 +15,9 @@ import (
 type SetupOptions struct {
 	// From is where reading starts in a main topic that has records and is not bound yet.
 	From Position
+	// Uncommitted, Beginning or End, is the start in a partition where From's group has committed nothing.
+	// Left zero, such a partition is refused if it has records.
+	Uncommitted Position
 	// Partitions and Replication shape the topics that are created.
 	// Zero means DefaultPartitions and the broker's own replication factor.
 	Partitions, Replication int
@@ -43,7 +46,7 @@ func (a *Admin) Setup(ctx context.Context, options SetupOptions) (SetupResult, e
 	if err := options.check(); err != nil {
 		return result, err
 	}
-	if err := a.migrate(ctx); err != nil {
+	if err := a.migrate(ctx, a.spec.Lines()...); err != nil {
 		return result, err
 	}
 	found, err := a.survey(ctx, a.plan.All())
@@ -51,7 +54,7 @@ func (a *Admin) Setup(ctx context.Context, options SetupOptions) (SetupResult, e
 		return result, err
 	}
 	// Whatever can be refused is refused before a topic is created.
-	starts, err := a.chooseStarts(ctx, found, options.From)
+	starts, err := a.chooseStarts(ctx, found, options.From.orElse(options.Uncommitted))
 	if err != nil {
 		return result, err
 	}
@@ -71,10 +74,15 @@ func (a *Admin) Setup(ctx context.Context, options SetupOptions) (SetupResult, e
 	return result, err
 }
 
+// SetupOutbox makes the engine's tables for a service that only produces. It binds no group and needs no Kafka.
+func (a *Admin) SetupOutbox(ctx context.Context) error { return a.migrate(ctx, store.EngineLine) }
+
 func (o SetupOptions) check() error {
 	switch {
 	case o.From.kind == atOffset:
 		return InputError("--from takes beginning, end, committed or a time; set single offsets afterwards with `onceward offsets move`")
+	case o.Uncommitted != Position{} && (o.From.kind != atCommitted || (o.Uncommitted != Beginning && o.Uncommitted != End)):
+		return InputError("--uncommitted takes beginning or end, and goes with --from committed")
 	case o.Partitions < 0 || o.Partitions > 10_000:
 		return InputError("--partitions must be from 1 to 10000")
 	case o.Replication < 0 || o.Replication > 100:
@@ -83,7 +91,7 @@ func (o SetupOptions) check() error {
 	return nil
 }
 
-func (a *Admin) migrate(ctx context.Context) error {
+func (a *Admin) migrate(ctx context.Context, lines ...store.Line) error {
 	encoding, err := store.New(a.pool).DatabaseEncoding(ctx)
 	if err != nil {
 		return err
@@ -92,10 +100,10 @@ func (a *Admin) migrate(ctx context.Context) error {
 		return fmt.Errorf("the database's encoding is %s, which cannot hold every event id; create it with ENCODING 'UTF8'", encoding)
 	}
 	// Migrating a current schema would need no change, but might need rights that this role lacks.
-	if err := store.CheckSchema(ctx, a.pool, a.spec.Lines()...); !errors.Is(err, store.ErrBehind) {
+	if err := store.CheckSchema(ctx, a.pool, lines...); !errors.Is(err, store.ErrBehind) {
 		return err
 	}
-	return store.Migrate(ctx, a.pool, a.spec.Lines()...)
+	return store.Migrate(ctx, a.pool, lines...)
 }
 
 // chooseStarts finds the starting offsets in existing main topics that are not bound. It reads the
@@ -122,6 +130,11 @@ func (a *Admin) chooseStarts(ctx context.Context, found survey, from Position) (
 				return nil, inputErrorf("topic %s already has records; say where to start with --from beginning|end|committed|TIME", topic)
 			}
 		}
+		if position.kind == atCommitted {
+			if err := a.requireStopped(ctx, a.groupOf(position), topic); err != nil {
+				return nil, err
+			}
+		}
 		offsets, err := a.locate(ctx, found, partitions, position)
 		if err != nil {
 			return nil, err
@@ -131,16 +144,22 @@ func (a *Admin) chooseStarts(ctx context.Context, found survey, from Position) (
 	return starts, nil
 }
 
-// bind writes the group's row and every partition's. A main partition with no chosen start is new,
-// and starts at 0: if retention has already taken records from it, the worker reports the gap.
-func (a *Admin) bind(ctx context.Context, q *store.Queries, found survey, starts map[cluster.Partition]int64) ([]Binding, error) {
+// bindGroup finds or writes the group's row. The lock also keeps Setup from letting workers start during an import.
+func (a *Admin) bindGroup(ctx context.Context, q *store.Queries) (store.Group, error) {
 	if err := q.AdvisoryLock(ctx, store.AdvisoryLockParams{Kind: bindLock}); err != nil {
-		return nil, err
+		return store.Group{}, fmt.Errorf("waiting for another `setup` or `ids import` to end: %w", err)
 	}
 	group, err := a.findGroup(ctx, q)
 	if errors.Is(err, errUnbound) {
-		group, err = q.InsertGroup(ctx, store.InsertGroupParams{Name: a.cfg.Group, Domain: a.spec.Name})
+		return q.InsertGroup(ctx, store.InsertGroupParams{Name: a.cfg.Group, Domain: a.spec.Name})
 	}
+	return group, err
+}
+
+// bind writes the group's row and every partition's. A main partition with no chosen start is new,
+// and starts at 0: if retention has already taken records from it, the worker reports the gap.
+func (a *Admin) bind(ctx context.Context, q *store.Queries, found survey, starts map[cluster.Partition]int64) ([]Binding, error) {
+	group, err := a.bindGroup(ctx, q)
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ var producerFixed = properties{
 
 var membershipOnly = []string{
 	"group.instance.id", "group.protocol", "group.remote.assignor", "partition.assignment.strategy",
-	"session.timeout.ms", "heartbeat.interval.ms",
+	"session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms",
 }
 
 // Validate refuses a property that would break a promise, unless it has the value that the engine gives it.
@@ -76,6 +76,9 @@ func (s Settings) Validate() error {
 		// librdkafka also takes a topic-level property under this prefix.
 		plain := strings.TrimPrefix(name, "topic.")
 		reason, isFixed := fixed[plain]
+		if plain == "acks" || plain == "request.required.acks" {
+			plain, value = "acks", strings.Replace(value, "-1", "all", 1)
+		}
 		same := value != "" && (strings.EqualFold(value, consumerFixed[plain]) || strings.EqualFold(value, producerFixed[plain]))
 		if isFixed && !same {
 			return fmt.Errorf("the Kafka property %s cannot be set: %s", name, reason)

@@ -1,0 +1,72 @@
+package cli_test
+
+import (
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/onceward/internal/testdomain"
+)
+
+func offline(t *testing.T) *site { return &site{t: t, service: testdomain.New(testdomain.Each)} }
+
+// completions are what the shell would offer for the last word.
+func (s *site) completions(words ...string) (offered []string) {
+	for line := range strings.Lines(s.ok(append([]string{"__completeNoDesc"}, words...)...)) {
+		if !strings.HasPrefix(line, ":") {
+			offered = append(offered, strings.TrimSpace(line))
+		}
+	}
+	return offered
+}
+
+var exampleOfUse = regexp.MustCompile(`\nExamples:\n(.+\n)*?.*onceward `)
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	s, seen := offline(t), 0
+	var visit func(path ...string)
+	visit = func(path ...string) {
+		help := s.ok(append(slices.Clone(path), "--help")...)
+		if seen++; !exampleOfUse.MatchString(help) {
+			t.Errorf("`onceward %s --help` has no example", strings.Join(path, " "))
+		}
+		if !strings.Contains(help, "Available Commands") || slices.Contains(path, "completion") {
+			return
+		}
+		for _, child := range s.completions(append(slices.Clone(path), "")...) {
+			if child != "help" {
+				visit(append(slices.Clone(path), child)...)
+			}
+		}
+	}
+	if visit(); seen < 10 {
+		t.Fatalf("found only %d commands", seen)
+	}
+}
+
+func TestCompletionNeedsNoSettings(t *testing.T) {
+	s := offline(t)
+	for typed, want := range map[string]string{
+		"ids i": "import", "setup --outb": "--outbox-only", "setup --from ": "beginning end committed", "run --ordering ": "strict retry none",
+	} {
+		if got := strings.Join(s.completions(strings.Split(typed, " ")...), " "); got != want {
+			t.Errorf("%q completes to %q", typed, got)
+		}
+	}
+	s.fails(2, "unknown command", "completion", "tcsh")
+
+	bash := exec.Command("bash")
+	bash.Stdin = strings.NewReader(s.ok("completion", "bash") + "\ncomplete -p onceward\n")
+	if output, err := bash.CombinedOutput(); err != nil || !strings.Contains(string(output), "__start_onceward") {
+		t.Fatalf("bash: %v: %s", err, output)
+	}
+}
+
+func TestVersionNamesTheDomainAndTheKafkaClient(t *testing.T) {
+	got := offline(t).ok("--version")
+	if !regexp.MustCompile(`^onceward \S+ \(domain testdomain, go\S+ \w+/\w+, librdkafka \d\S+\)\n$`).MatchString(got) {
+		t.Fatalf("got %q", got)
+	}
+}

@@ -14,6 +14,8 @@ const (
 	maxReruns = 3
 	// usurpedRest gives a worker that was frozen the time to hear that it has left the group.
 	usurpedRest = 2 * time.Second
+	// unhurriedTurns bounds the work wasted on a handler whose statements often fail.
+	unhurriedTurns = 8
 )
 
 // work runs turns until the engine stops. Its context is cancelled only to cut a transaction short.
@@ -74,7 +76,7 @@ func (t *turn) committed(elapsed time.Duration) {
 		p, taken := share.part, len(share.items)
 		share.lane.probation = share.probationLeft(t.parked)
 		share.lane.passed(taken, total, elapsed)
-		share.lane.reruns = 0
+		share.lane.reruns, share.lane.unhurried = 0, max(share.lane.unhurried-1, 0)
 		if p.trouble != "" {
 			t.engine.log.Info("work resumes", "topic", p.name.Topic, "partition", p.name.Number)
 		}
@@ -110,7 +112,14 @@ func (t *turn) rolledBack(err error, abandoned bool) {
 	fenced, _ := errors.AsType[*fencedError](err)
 	failed, _ := errors.AsType[*codeError](err)
 	switch {
+	case t.db != nil && t.db.InDoubt() && !errors.Is(err, context.Canceled):
+		// The handler never saw its statement's error, so nothing that it did next counts.
+		t.noteContention(err)
+		for _, share := range t.shares {
+			share.lane.unhurried = unhurriedTurns
+		}
 	case failed != nil:
+		t.noteContention(err)
 		t.blame(failed)
 	case fenced != nil:
 		for _, p := range fenced.partitions {
@@ -153,22 +162,25 @@ func (e *Engine) setBack(p *partition, err error) {
 	e.scheduler.rest(p, retry.Outage.Delay(p.setbacks))
 }
 
+func (t *turn) noteContention(err error) {
+	switch sqlState(err) {
+	case stateDeadlock:
+		// Handlers that lock rows in no set order deadlock whenever two large batches meet.
+		t.engine.scheduler.serialUntil = time.Now().Add(time.Minute)
+	case stateLockTimeout:
+		for _, share := range t.shares {
+			share.part.impatientUntil = time.Now().Add(10 * time.Second)
+		}
+	}
+}
+
 // blame pins a failure on one event, or narrows down where to look for it.
 func (t *turn) blame(failed *codeError) {
 	if classify(failed) == kindContended && t.shares[0].lane.reruns < maxReruns {
-		if sqlState(failed) == stateDeadlock {
-			// Handlers that lock rows in no set order deadlock whenever two large batches meet.
-			t.engine.scheduler.serialUntil = time.Now().Add(time.Minute)
-		}
 		for _, share := range t.shares {
 			share.lane.reruns++
 		}
 		return
-	}
-	if sqlState(failed) == stateLockTimeout {
-		for _, share := range t.shares {
-			share.part.impatientUntil = time.Now().Add(10 * time.Second)
-		}
 	}
 
 	culprit := failed.culprit

@@ -12,6 +12,11 @@ type Handler[T any] struct {
 	run  func(ctx context.Context, tx *Tx, batch *Batch[T]) error
 }
 
+// Run calls the handler, for a Runs handler that wraps another.
+func (h Handler[T]) Run(ctx context.Context, tx *Tx, batch *Batch[T]) error {
+	return h.run(ctx, tx, batch)
+}
+
 type handlerForm int
 
 const (

@@ -92,7 +92,7 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 	}
 	conn := t.conn.Conn()
 	run := &handlerRun{
-		tx:    &Tx{conn: conn, group: t.engine.config.Group, admitted: map[string]bool{}},
+		tx:    &Tx{conn: conn, db: t.db, group: t.engine.config.Group, admitted: map[string]bool{}},
 		items: runnable, rules: t.engine.rules, stops: map[line]int{}, reached: -1,
 	}
 	for _, it := range runnable {
@@ -101,7 +101,7 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 	t.handled = runnable
 	service := t.engine.service
 	err := t.engine.guarded(t.withSQLMarks(ctx), t.engine.config.HandlerTimeout, func(ctx context.Context, watch *watch) error {
-		run.watch = watch
+		run.watch, run.tx.done = watch, ctx.Done()
 		return run.tx.settled(service.apply(ctx, run))
 	})
 

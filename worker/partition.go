@@ -81,9 +81,13 @@ type lane struct {
 	sizer
 	// reruns counts the races lost since the last commit.
 	reruns int
+	// unhurried is how many more turns wait for each statement, since a queued one has failed.
+	unhurried int
 	// probation is how many more records run under watch after a worker's death; see suspects.go.
 	probation int
 }
+
+func (l *lane) mayHurry() bool { return l.unhurried == 0 && l.probation == 0 && !l.narrowing() }
 
 func (p *partition) fetching() bool { return p.taken && !p.orphan && !p.suspended && p.stalled == "" }
 

@@ -56,8 +56,10 @@ func (s *scheduler) next(cancel context.CancelFunc) *turn {
 	defer s.mu.Unlock()
 	for !s.stopping {
 		if t := s.pick(time.Now()); t != nil {
+			t.hasty = true
 			for _, share := range t.shares {
 				share.part.busy, share.part.running = cancel, len(share.items)
+				t.hasty = t.hasty && share.lane.mayHurry()
 			}
 			s.running++
 			s.exclusive = t.watched

@@ -25,11 +25,14 @@ type turn struct {
 	// watched turns run alone and leave a mark, careful ones on a single event; see suspects.go.
 	watched, careful  bool
 	serial, impatient bool
+	// hasty turns queue writes instead of waiting for each; see store.Pipeline.
+	hasty bool
 	// dry: the turn is rolled back whatever happens; see dry_run.go.
 	dry bool
 	callWork
 
 	conn    *pgxpool.Conn
+	db      *store.Pipeline
 	queries *store.Queries
 	// now is the database's clock, so that due times do not depend on any worker's.
 	now, lockedAt time.Time
@@ -151,11 +154,15 @@ func (t *turn) transact(ctx context.Context, work func() error) error {
 	if tx, err = t.conn.BeginTx(beginning, t.limits().Options()); err != nil {
 		return err
 	}
-	t.queries = store.New(tx)
+	t.db = store.NewPipeline(t.conn.Conn(), t.hasty)
+	t.queries = store.New(t.db)
 	if err := t.lock(beginning); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
+		return err
+	}
+	if err := t.flush(ctx); err != nil {
 		return err
 	}
 	if t.dry {
@@ -168,6 +175,13 @@ func (t *turn) transact(ctx context.Context, work func() error) error {
 		return &codeError{cause: err}
 	}
 	return err
+}
+
+// flush waits for the last queued writes, which may be the handler's.
+func (t *turn) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, t.engine.config.HandlerTimeout)
+	defer cancel()
+	return t.db.Flush(ctx)
 }
 
 func (t *turn) limits() store.Limits {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,10 @@ import (
 // Tx is the transaction that also holds the events' ids and offsets. Pass it to sqlc's New.
 // Only the engine can end it. It is not safe for concurrent use.
 type Tx struct {
-	conn  *pgx.Conn
+	conn *pgx.Conn
+	// db queues some writes, and done is the Done channel of the handler's own context.
+	db    *store.Pipeline
+	done  <-chan struct{}
 	group string
 	// statements counts those sent, so that a failure with nothing to undo needs no rollback.
 	statements    int
@@ -40,13 +44,11 @@ var (
 
 // Exec runs one statement.
 func (t *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
-	// Query never uses the simple protocol, so a second statement cannot hide behind the first.
-	rows, err := t.Query(ctx, sql, args...)
-	if err != nil {
+	if err := t.admit(ctx, sql); err != nil {
 		return pgconn.CommandTag{}, err
 	}
-	rows.Close()
-	return rows.CommandTag(), rows.Err()
+	tag, err := t.db.Exec(ctx, sql, args...)
+	return tag, cmp.Or(err, t.keepDeadline(ctx))
 }
 
 // Query runs one statement and returns its rows.
@@ -54,7 +56,7 @@ func (t *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, erro
 	if err := t.admit(ctx, sql); err != nil {
 		return nil, err
 	}
-	return t.conn.Query(ctx, sql, args...)
+	return t.db.Query(ctx, sql, args...)
 }
 
 // QueryRow runs one statement and returns its first row.
@@ -62,7 +64,7 @@ func (t *Tx) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
 	if err := t.admit(ctx, sql); err != nil {
 		return refused{err}
 	}
-	return t.conn.QueryRow(ctx, sql, args...)
+	return t.db.QueryRow(ctx, sql, args...)
 }
 
 // CopyFrom inserts rows with COPY.
@@ -70,7 +72,16 @@ func (t *Tx) CopyFrom(ctx context.Context, table pgx.Identifier, columns []strin
 	if err := t.admit(ctx); err != nil {
 		return 0, err
 	}
-	return t.conn.CopyFrom(ctx, table, columns, rows)
+	count, err := t.db.CopyFrom(ctx, table, columns, rows)
+	return count, cmp.Or(err, t.keepDeadline(ctx))
+}
+
+// keepDeadline waits for a write to which the handler gave a deadline of its own.
+func (t *Tx) keepDeadline(ctx context.Context) error {
+	if ctx.Done() == t.done {
+		return nil
+	}
+	return t.db.Flush(ctx)
 }
 
 // SendBatch runs several statements in one round trip.
@@ -80,6 +91,9 @@ func (t *Tx) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults {
 		statements[i] = query.SQL
 	}
 	if err := t.admit(ctx, slices.Compact(statements)...); err != nil {
+		return refused{err}
+	}
+	if err := t.db.Flush(ctx); err != nil {
 		return refused{err}
 	}
 	return t.conn.SendBatch(ctx, batch)
@@ -128,8 +142,7 @@ func (t *Tx) admit(ctx context.Context, statements ...string) error {
 	t.statements++
 	if t.wantSavepoint {
 		t.wantSavepoint = false
-		_, err := t.conn.Exec(ctx, "SAVEPOINT onceward")
-		return err
+		return t.db.Send(ctx, "SAVEPOINT onceward")
 	}
 	return nil
 }
@@ -143,6 +156,9 @@ func endsTransaction(sql string) bool {
 func (t *Tx) savepointOnNextStatement() { t.wantSavepoint = true }
 
 func (t *Tx) rollBackToSavepoint(ctx context.Context) error {
+	if err := t.db.Flush(ctx); err != nil {
+		return err
+	}
 	_, err := t.conn.Exec(ctx, "ROLLBACK TO onceward")
 	return err
 }
@@ -153,6 +169,8 @@ func (t *Tx) settled(err error) error {
 	fault, conn := t.fault, t.conn.PgConn()
 	t.fault = nil
 	switch {
+	case t.db.Err() != nil:
+		return t.db.Err()
 	case fault != nil:
 		return fault
 	case conn.IsBusy() && err == nil:
@@ -180,7 +198,7 @@ func (t *Tx) explainAbort(err error) error {
 // canGoOnAfter reports whether one event's error can be undone within the transaction.
 func (t *Tx) canGoOnAfter(err error) bool {
 	kind, conn := classify(err), t.conn.PgConn()
-	return kind != kindOutage && kind != kindContended && !conn.IsClosed() && !conn.IsBusy()
+	return kind != kindOutage && kind != kindContended && !conn.IsClosed() && !conn.IsBusy() && t.db.Err() == nil
 }
 
 // refused is the result of a statement that was never sent.

@@ -98,3 +98,10 @@ func (r *Rig) Heal(ids ...string) {
 		r.Exec(testdomain.HealSQL, id)
 	}
 }
+
+// ForgetTopic lets Produce reach the rig's topic after it was deleted and created again.
+func (r *Rig) ForgetTopic() {
+	if r.producer.client != nil {
+		r.producer.client.PurgeTopicsFromClient(r.Topic)
+	}
+}

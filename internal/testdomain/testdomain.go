@@ -119,7 +119,7 @@ func key(value []byte) []byte {
 
 // applyOne writes before it fails, so that a missing rollback shows.
 func applyOne(ctx context.Context, tx *worker.Tx, e *event) error {
-	if err := write(ctx, tx, []*event{e}); err != nil {
+	if err := Write(ctx, tx, e); err != nil {
 		return err
 	}
 	verdict, err := misbehave(ctx, tx, e)
@@ -171,6 +171,11 @@ func misbehave(ctx context.Context, tx *worker.Tx, e *event) (verdict, err error
 		return nil, err
 	}
 	return worker.Permanent(errors.New("unknown failure " + string(fail))), nil
+}
+
+// Write is the event's effect with no failure acted out, for tests that bring their own handler.
+func Write(ctx context.Context, tx *worker.Tx, e *worker.Event[Event]) error {
+	return write(ctx, tx, []*event{e})
 }
 
 func write(ctx context.Context, tx *worker.Tx, events []*event) error {

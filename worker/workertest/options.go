@@ -77,7 +77,7 @@ func (o options) samples(spec worker.Spec) []worker.Record {
 	records := slices.Clone(o.records)
 	if records == nil {
 		for line := range bytes.Lines(spec.Samples) {
-			if len(bytes.TrimSpace(line)) > 0 {
+			if line = bytes.TrimPrefix(line, []byte("\uFEFF")); len(bytes.TrimSpace(line)) > 0 {
 				records = append(records, worker.Record{Value: bytes.TrimRight(line, "\r\n")})
 			}
 		}

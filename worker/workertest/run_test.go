@@ -2,6 +2,7 @@ package workertest_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"regexp"
 	"strings"
@@ -20,6 +21,14 @@ type (
 	domain = worker.Domain[testdomain.Event]
 	event  = worker.Event[testdomain.Event]
 )
+
+// The suites mostly wait for workers to start and stop, so more of them fit than there are cores.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // report collects what Run would fail a test with.
 type report struct {
@@ -75,8 +84,11 @@ func TestSoundHandlersPass(t *testing.T) {
 		testdomain.Event{ID: "bad", Key: "k2", Fail: testdomain.SQL},
 		testdomain.Event{ID: "behind", Key: "k2"},
 	), workertest.Records(worker.Record{Value: []byte("not JSON")}), workertest.Dead("early", "bad", ""))
-	for _, form := range []testdomain.Form{testdomain.Each, testdomain.Waves} {
-		workertest.Run(t, func() domain { return testdomain.New(form, "out") }, options...)
+	for name, form := range map[string]testdomain.Form{"each": testdomain.Each, "waves": testdomain.Waves} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			workertest.Run(t, func() domain { return testdomain.New(form, "out") }, options...)
+		})
 	}
 }
 

@@ -2,6 +2,7 @@
 #
 #   docker compose up --build
 #   docker compose exec -T worker onceward send - < events.jsonl
+#   docker compose --profile monitoring up --build    # with Prometheus, Alertmanager and Grafana
 #
 # Ports are published on loopback only. Kafka has no authentication here, and
 # the Postgres password is "onceward" unless POSTGRES_PASSWORD is set (it goes
@@ -22,6 +23,10 @@ x-onceward: &onceward
     ONCEWARD_ORDERING:
     ONCEWARD_IGNORE_TYPES:
     ONCEWARD_SETTLEMENT_TOPIC:
+    OTEL_EXPORTER_OTLP_ENDPOINT:
+    OTEL_EXPORTER_OTLP_PROTOCOL:
+    OTEL_TRACES_SAMPLER:
+    OTEL_TRACES_SAMPLER_ARG:
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -94,6 +99,39 @@ services:
     depends_on:
       setup:
         condition: service_completed_successfully
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    profiles: [monitoring]
+    ports:
+      - 127.0.0.1:9090:9090
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+
+  # ALERTMANAGER_DIR names a folder with your copy of deploy/alertmanager/alertmanager.yml and its secrets.
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    profiles: [monitoring]
+    ports:
+      - 127.0.0.1:9093:9093
+    volumes:
+      - ${ALERTMANAGER_DIR:-./deploy/alertmanager/local}:/etc/alertmanager:ro
+
+  # Anyone who reaches the port may look, and nobody can sign in.
+  grafana:
+    image: grafana/grafana:12.1.0
+    profiles: [monitoring]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/onceward.json
+    ports:
+      - 127.0.0.1:3000:3000
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
 
 volumes:
   kafka:

@@ -21,6 +21,7 @@ import (
 // demo is a running worker, and the means to feed and watch it.
 type demo struct {
 	out      io.Writer
+	service  worker.Service
 	spec     worker.Spec
 	config   worker.Config
 	operator *admin.Admin
@@ -28,10 +29,24 @@ type demo struct {
 	// tables are the domain's own.
 	tables []string
 	sent   int64
+	// partner is nil unless the domain brings one.
+	partner *partner
 }
 
+// partner stands in for a service that the domain calls. play sends events that need it, and checks what came of them.
+type partner struct {
+	play  func(context.Context, *demo) ([]worker.Check, error)
+	close func()
+}
+
+// startPartner is replaced by a file of the domain's, if it has a partner. It runs before the settings are used.
+var startPartner = func(worker.Spec) *partner { return nil }
+
+// enoughAttempts sees an event through even if it meets every injected failure.
+const enoughAttempts = injectedFailures + 10
+
 // withDemo calls play while the servers and the worker run. If the worker fails, play's context ends.
-func withDemo(ctx context.Context, service worker.Service, out io.Writer, play func(context.Context, *demo) error) (err error) {
+func withDemo(ctx context.Context, service worker.Service, attempts int, out io.Writer, play func(context.Context, *demo) error) (err error) {
 	fmt.Fprintln(out, "Starting a throwaway Postgres, a broker and the worker.")
 	postgres, err := devstack.StartPostgres(ctx, devstack.PostgresOptions{})
 	if err != nil {
@@ -44,8 +59,11 @@ func withDemo(ctx context.Context, service worker.Service, out io.Writer, play f
 	}
 	defer broker.Close()
 
-	d := &demo{out: out, spec: service.Describe()}
-	d.config = configure(d.spec, postgres.URL("postgres"), broker.Addr())
+	d := &demo{out: out, service: service, spec: service.Describe()}
+	if d.partner = startPartner(d.spec); d.partner != nil {
+		defer d.partner.close()
+	}
+	d.config = configure(d.spec, postgres.URL("postgres"), broker.Addr(), attempts)
 	if d.operator, err = admin.Open(ctx, d.config, d.spec); err != nil {
 		return err
 	}
@@ -77,12 +95,12 @@ func withDemo(ctx context.Context, service worker.Service, out io.Writer, play f
 }
 
 // configure takes nothing from the environment, so the demo cannot reach a real server.
-func configure(spec worker.Spec, databaseURL, brokers string) worker.Config {
+func configure(spec worker.Spec, databaseURL, brokers string, attempts int) worker.Config {
 	config := worker.DefaultConfig()
 	config.DatabaseURL, config.Kafka.Brokers = databaseURL, brokers
 	config.Topics, config.Group = []string{spec.Topic}, spec.Name
-	// Seconds in place of an hour, with attempts to spare even if one event meets every injected failure.
-	config.Retry = retry.Policy{Initial: 25 * time.Millisecond, Multiplier: 2, Cap: 100 * time.Millisecond, Attempts: injectedFailures + 10}
+	// Seconds in place of an hour.
+	config.Retry = retry.Policy{Initial: 25 * time.Millisecond, Multiplier: 2, Cap: 100 * time.Millisecond, Attempts: attempts}
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	return config
 }

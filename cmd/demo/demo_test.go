@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 
 func playSamples(t *testing.T, service worker.Service) (string, error) {
 	var out strings.Builder
-	err := withDemo(t.Context(), service, &out, func(ctx context.Context, d *demo) error { return d.playSamples(ctx) })
+	err := withDemo(t.Context(), service, enoughAttempts, &out, func(ctx context.Context, d *demo) error { return d.playSamples(ctx) })
 	return out.String(), err
 }
 
@@ -72,7 +72,7 @@ func TestFileShowsDeadLettersAsText(t *testing.T) {
 {"id":"e2\u001b[2J","key":"a","fail":"permanent"}
 {"id":"e3","key":"a"}`
 	var out strings.Builder
-	err := withDemo(t.Context(), testdomain.New(testdomain.Each), &out, func(ctx context.Context, d *demo) error {
+	err := withDemo(t.Context(), testdomain.New(testdomain.Each), enoughAttempts, &out, func(ctx context.Context, d *demo) error {
 		return d.playFile(ctx, strings.NewReader(events))
 	})
 	const counts = "read 3 = applied 1 + duplicate 0 + ignored 0 + held 1 + dead 1"

@@ -22,7 +22,7 @@ Runs the worker on a throwaway Postgres and broker, and exits with status 0 only
 
 func main() {
 	file := flag.String("file", "", "send the JSON Lines in `F`, as they are, in place of the samples")
-	serve := flag.Bool("serve", false, "then stay up until Ctrl-C, and print the variables that reach the servers")
+	serve := flag.Bool("serve", false, "stay up until Ctrl-C with a console; without --file, stage an incident to recover from")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)
 		flag.PrintDefaults()
@@ -41,7 +41,7 @@ func main() {
 func start(file string, serve bool) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	story := (*demo).playSamples
+	story, attempts := (*demo).playSamples, enoughAttempts
 	if file != "" {
 		events, err := os.Open(file)
 		if err != nil {
@@ -49,8 +49,10 @@ func start(file string, serve bool) error {
 		}
 		defer events.Close()
 		story = func(d *demo, ctx context.Context) error { return d.playFile(ctx, events) }
+	} else if serve {
+		story, attempts = (*demo).playIncident, incidentAttempts
 	}
-	err := withDemo(ctx, domain.New(), os.Stdout, func(ctx context.Context, d *demo) error {
+	err := withDemo(ctx, domain.New(), attempts, os.Stdout, func(ctx context.Context, d *demo) error {
 		if err := story(d, ctx); err != nil || !serve {
 			return err
 		}

@@ -15,11 +15,19 @@ import (
 // poison is what no domain can decode or find a key in.
 var poison = [][]byte{[]byte("<html>502 Bad Gateway</html>"), []byte(`{"cut off": "in mid-sen`)}
 
-// playSamples shows the domain's samples surviving duplicates, poison and failures, and then a full resend.
-func (d *demo) playSamples(ctx context.Context) error {
+func (d *demo) samples() ([][]byte, error) {
 	samples := slices.DeleteFunc(bytes.Split(d.spec.Samples, []byte("\n")), func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 })
 	if len(samples) == 0 {
-		return fmt.Errorf("the domain %s has no Spec.Samples; add some, or name a file with --file", d.spec.Name)
+		return nil, fmt.Errorf("the domain %s has no Spec.Samples; add some, or name a file with --file", d.spec.Name)
+	}
+	return samples, nil
+}
+
+// playSamples shows the domain's samples surviving duplicates, poison and failures, and then a full resend.
+func (d *demo) playSamples(ctx context.Context) error {
+	samples, err := d.samples()
+	if err != nil {
+		return err
 	}
 	var stream [][]byte
 	for _, sample := range samples {
@@ -50,13 +58,21 @@ func (d *demo) playSamples(ctx context.Context) error {
 
 	// A copy of an ignored event may be ignored in its turn, so duplicates have a range.
 	copiesPassed := first.Applied <= first.Duplicate && first.Duplicate <= int64(len(samples))
-	return d.conclude(ctx,
+	checks := []worker.Check{
 		expect("every sample was applied or ignored", first.Applied > 0 && first.Waiting == 0 && first.Applied+first.Duplicate+first.Ignored >= int64(2*len(samples))),
 		expect("every second copy was passed over", copiesPassed),
 		expect("the failures were retried", retries(first) > 0),
 		expect("the poison, and nothing else, is dead", second.Dead == int64(len(poison))),
 		expect("sending everything again changed no table", second.Applied == first.Applied && slices.Equal(before, after)),
-	)
+	}
+	if d.partner != nil {
+		more, err := d.partner.play(ctx, d)
+		if err != nil {
+			return err
+		}
+		checks = append(checks, more...)
+	}
+	return d.conclude(ctx, checks...)
 }
 
 // playFile sends the user's events as they are. Their dead letters are shown, and are no fault of the books.
@@ -73,14 +89,25 @@ func (d *demo) playFile(ctx context.Context, events io.Reader) error {
 
 func (d *demo) settleUnderFailures(ctx context.Context, lines io.Reader) (admin.Status, error) {
 	fmt.Fprintf(d.out, "Postgres will refuse the first %d writes to the domain's tables.\n", injectedFailures)
-	if err := d.injectFailures(ctx); err != nil {
+	status, err := d.settleUnder(ctx, &passingFault, lines)
+	if err == nil {
+		d.printCounts(status)
+	}
+	return status, err
+}
+
+// settleUnder is settle with a fault, if there is one, in force meanwhile.
+func (d *demo) settleUnder(ctx context.Context, f *fault, lines io.Reader) (admin.Status, error) {
+	if f == nil {
+		return d.settle(ctx, lines)
+	}
+	if err := d.inject(ctx, *f); err != nil {
 		return admin.Status{}, err
 	}
 	status, err := d.settle(ctx, lines)
 	if err != nil {
 		return status, err
 	}
-	d.printCounts(status)
 	return status, d.endFailures(ctx)
 }
 

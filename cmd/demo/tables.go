@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -20,16 +21,28 @@ func (d *demo) domainTables(ctx context.Context) ([]string, error) {
 // injectedFailures is enough for the engine to split its batches down to single events, which it then retries.
 const injectedFailures = 40
 
-// injectFailures makes the next writes fail without the domain's help. A sequence counts them,
+// fault is an error that Postgres raises for that many writes to the domain's tables.
+type fault struct {
+	condition, message string
+	writes             int
+}
+
+var (
+	passingFault  = fault{"raise_exception", "a failure injected by the demo", injectedFailures}
+	badConstraint = fault{"check_violation", `new row violates check constraint "added_by_last_release"`, math.MaxInt32}
+	stuckLock     = fault{"lock_not_available", "canceling statement due to lock timeout", math.MaxInt32}
+)
+
+// inject makes the next writes fail without the domain's help. A sequence counts them,
 // since it alone survives their rollbacks.
-func (d *demo) injectFailures(ctx context.Context) error {
+func (d *demo) inject(ctx context.Context, f fault) error {
 	script := fmt.Sprintf(`
 		CREATE SEQUENCE demo_writes;
 		CREATE FUNCTION demo_fail() RETURNS trigger LANGUAGE plpgsql AS $$
 		BEGIN
-			IF nextval('demo_writes') <= %d THEN RAISE EXCEPTION 'a failure injected by the demo'; END IF;
+			IF nextval('demo_writes') <= %d THEN RAISE %s USING MESSAGE = '%s'; END IF;
 			RETURN NULL;
-		END $$;`, injectedFailures)
+		END $$;`, f.writes, f.condition, f.message)
 	for _, table := range d.tables {
 		script += "CREATE TRIGGER demo_fail BEFORE INSERT OR UPDATE OR DELETE ON " + table + " EXECUTE FUNCTION demo_fail();"
 	}

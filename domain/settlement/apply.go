@@ -15,7 +15,7 @@ import (
 // payments, balances, each sorted. Balances are the busiest rows, so they are held for the shortest time.
 func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[Movement]) error {
 	queries := books.New(tx)
-	payments, err := loadPayments(ctx, queries, batch)
+	payments, err := s.loadPayments(ctx, queries, batch)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -17,11 +18,17 @@ import (
 type paymentSet struct {
 	byID   map[string]*payment
 	sorted []*payment
+	// newInARow counts the payments, across batches, since an order.paid met a stored one.
+	newInARow *atomic.Int64
 }
 
+// A large batch in a stream long free of repeated payments does not look for the ones that it creates.
+// The primary key catches a repeat, and the batch runs again.
+const largeBatch, longRun = 256, 20_000
+
 // loadPayments reads the batch's payments in one statement, and locks those that it may refund.
-func loadPayments(ctx context.Context, queries *books.Queries, batch *worker.Batch[Movement]) (paymentSet, error) {
-	set := paymentSet{byID: make(map[string]*payment, batch.Len()), sorted: make([]*payment, 0, batch.Len())}
+func (s *service) loadPayments(ctx context.Context, queries *books.Queries, batch *worker.Batch[Movement]) (paymentSet, error) {
+	set := paymentSet{byID: make(map[string]*payment, batch.Len()), sorted: make([]*payment, 0, batch.Len()), newInARow: &s.newInARow}
 	room := make([]payment, batch.Len())
 	for e := range batch.All() {
 		if isPayout(e.Type) {
@@ -37,11 +44,12 @@ func loadPayments(ctx context.Context, queries *books.Queries, batch *worker.Bat
 	}
 	slices.SortFunc(set.sorted, func(a, b *payment) int { return strings.Compare(a.PaymentID, b.PaymentID) })
 
-	wanted := books.FindPaymentsParams{ToRead: make([]string, 0, len(set.sorted))}
+	likelyNew := s.newInARow.Add(int64(len(set.sorted))) > longRun && len(set.sorted) >= largeBatch
+	var wanted books.FindPaymentsParams
 	for _, p := range set.sorted {
 		if p.toRefund {
 			wanted.ToLock = append(wanted.ToLock, p.PaymentID)
-		} else {
+		} else if !likelyNew {
 			wanted.ToRead = append(wanted.ToRead, p.PaymentID)
 		}
 	}
@@ -53,6 +61,9 @@ func loadPayments(ctx context.Context, queries *books.Queries, batch *worker.Bat
 		p := set.byID[row.PaymentID]
 		p.OrderID, p.MerchantID, p.Currency, p.Amount = row.OrderID, row.MerchantID, row.Currency, row.Amount
 		p.refunded, p.state = row.Refunded, stored
+		if !p.toRefund {
+			s.newInARow.Store(0)
+		}
 	}
 	return set, nil
 }
@@ -82,12 +93,13 @@ func (set paymentSet) save(ctx context.Context, queries *books.Queries) error {
 		return nil
 	}
 	if _, err := queries.InsertPayments(ctx, inserts); err != nil {
+		set.newInARow.Store(0)
 		return contendedOn("payments_pkey", fmt.Errorf("recording payments: %w", err))
 	}
 	return nil
 }
 
-// contendedOn marks the error of a row that another partition has stored since it was looked for.
+// contendedOn marks the error of a row that was stored already, unknown to the batch.
 // The next run finds and compares it.
 func contendedOn(primaryKey string, err error) error {
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok && failure.ConstraintName == primaryKey {

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	settlementsql "example.com/onceward/sql/settlement"
 	"example.com/onceward/worker"
@@ -20,6 +21,8 @@ type service struct {
 	// topic gets a record for each ledger entry, unless it is empty.
 	topic   string
 	payouts *payouts
+	// newInARow changes how fast a batch is written, never what; see paymentSet.
+	newInARow atomic.Int64
 }
 
 // New returns the settlement domain.

@@ -204,3 +204,16 @@ func TestSamplesAreValid(t *testing.T) {
 	s.expect(parked)
 	s.expect("SELECT count(*) = count(event_time) FROM processed_events WHERE processed_at IS NOT NULL", "true")
 }
+
+func TestRepeatedPaymentsAfterALongRunOfNewOnes(t *testing.T) {
+	s := openShop(t)
+	const payments = longRun + 6000
+	values := make([]string, payments)
+	for n := range values {
+		values[n] = paid(fmt.Sprint("e", n), n, 1)
+	}
+	s.settle(slices.Insert(values, payments-500, paid("same", 1, 1), paid("other", 2, 2))...)
+	s.expect(balances, fmt.Sprint("m1 EUR ", payments))
+	s.expect(parked, "other dead")
+	s.expect(failures, `other permanent payment "p2" was recorded with another amount`)
+}

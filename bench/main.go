@@ -1,25 +1,20 @@
 // Bench measures the built worker against other ways of keeping the same books, on Apache Kafka and
-// a durable Postgres that it starts on loopback. It needs Linux. docs/settlement.md has the method.
+// a durable Postgres that it starts on loopback. It needs Linux, Java and Maven. docs/speed.md has the method.
 package main
 
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
+	"math"
 	"os"
 	"os/signal"
-	"regexp"
-	"slices"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
 	"syscall"
+	"time"
 )
-
-type options struct {
-	events, runs int
-	seed         uint64
-	workloads    []workload
-}
 
 func main() {
 	opts, err := parseOptions(os.Args[1:])
@@ -28,7 +23,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err = withArena(ctx, func(a *arena) error { return compete(ctx, a, opts, os.Stdout, os.Stderr) })
+	err = run(ctx, opts)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -36,58 +31,108 @@ func main() {
 	}
 }
 
-func parseOptions(args []string) (options, error) {
-	var opts options
-	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	flags.IntVar(&opts.events, "events", 1_000_000, "events in a backlog")
-	flags.IntVar(&opts.runs, "runs", 3, "runs of each contestant on each workload")
-	flags.Uint64Var(&opts.seed, "seed", 1, "seed of the generated events")
-	filter := flags.String("workload", "", "run only the workloads whose name matches this `regexp`")
-	if err := flags.Parse(args); err != nil {
-		return opts, err
+func run(ctx context.Context, opts options) (err error) {
+	if err := os.MkdirAll(opts.out, 0o750); err != nil {
+		return err
 	}
-	wanted, err := regexp.Compile(*filter)
-	if err != nil {
-		return opts, fmt.Errorf("-workload: %w", err)
+	rs := &results{Conditions: opts.conditions()}
+	if opts.resume {
+		if rs, err = loadResults(opts.out, rs.Conditions); err != nil {
+			return err
+		}
 	}
-	opts.workloads = slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !wanted.MatchString(w.name) })
-	switch {
-	case flags.NArg() > 0:
-		return opts, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case opts.events < 1 || opts.events > 100_000_000:
-		return opts, errors.New("-events must be from 1 to 100000000")
-	case opts.runs < 1:
-		return opts, errors.New("-runs must be at least 1")
-	case len(opts.workloads) == 0:
-		return opts, fmt.Errorf("-workload %q matches none of %v", *filter, workloads)
+	a := &arena{options: opts}
+	err = errors.Join(a.compete(ctx, rs), a.close())
+	if len(rs.Trials) == 0 {
+		return err
 	}
-	return opts, nil
+	return errors.Join(err, report(opts, rs))
 }
 
-// compete runs every contestant on every workload and prints the table. Contestants take turns, so that
-// a slow spell of the machine falls on all of them.
-func compete(ctx context.Context, a *arena, opts options, table, progress io.Writer) error {
-	var rows []row
-	for _, w := range opts.workloads {
-		fmt.Fprintf(progress, "%s: preparing\n", w)
-		course, err := w.prepare(ctx, a, opts)
-		if err != nil {
-			return fmt.Errorf("%s: %w", w, err)
-		}
-		results := make([][]result, len(contestants))
-		for run := range opts.runs {
-			for i, c := range contestants {
-				r, err := a.try(ctx, course, c, w.measure)
-				if err != nil {
-					return fmt.Errorf("%s, %s: %w", w, c, err)
+// compete runs the whole table once, and then again, so that a slow spell of the machine falls on all alike.
+// A failed trial has no result, and the others go on.
+func (a *arena) compete(ctx context.Context, rs *results) (failures error) {
+	began := time.Now()
+	for run := range a.runs {
+		for _, w := range a.chosen() {
+			for _, c := range w.contestants {
+				if len(rs.of(w.name, c.name)) > run {
+					continue
 				}
-				fmt.Fprintf(progress, "%s, run %d, %s: %s; books right\n", w, run+1, c, w.metric.format(r.score))
-				results[i] = append(results[i], r)
+				if a.postgres == nil {
+					if err := a.open(ctx); err != nil {
+						return err
+					}
+				}
+				r, err := a.enter(ctx, rs, w, c)
+				heading := fmt.Sprintf("%6s  run %d, %s, %s", time.Since(began).Round(time.Second), run+1, w.name, c.name)
+				if ctx.Err() != nil {
+					return errors.Join(failures, errors.New("interrupted; -resume goes on from here"))
+				}
+				if err != nil {
+					fmt.Fprintf(os.Stderr, "%s: %v\n", heading, err)
+					failures = errors.Join(failures, fmt.Errorf("%s failed on %s", c.name, w.name))
+					continue
+				}
+				fmt.Fprintf(os.Stderr, "%s: %s %s, %.1f + %.1f µs of CPU, %.0f MB; books right\n",
+					heading, w.metric.number(r.Score), w.metric.unit, r.CPU, r.PostgresCPU, r.PeakMB)
+				rs.Trials = append(rs.Trials, r)
+				if err := rs.save(a.out); err != nil {
+					return err
+				}
 			}
 		}
-		for i, c := range contestants {
-			rows = append(rows, row{workload: w, contestant: c, results: results[i], ours: results[0]})
+	}
+	return failures
+}
+
+func (a *arena) enter(ctx context.Context, rs *results, w workload, c contestant) (result, error) {
+	// The harness must not collect one trial's garbage during the next.
+	defer debug.FreeOSMemory()
+	if w.shareOfB > 0 {
+		// The first run fixes the rate, so that all runs have the same.
+		top := rs.of(backlog, nameB)
+		if len(top) == 0 {
+			return result{}, fmt.Errorf("B's top rate is not known; add the workload %s and the contestant %s", backlog, nameB)
+		}
+		w = w.paced(math.Round(w.shareOfB*top[0].Score), a.window)
+	}
+	var limit time.Duration
+	if c.slow {
+		limit = a.window
+	}
+	return a.try(ctx, w, c, limit)
+}
+
+// The lines of docs/speed.md between which the tables stand.
+const (
+	figuresStart = "<!-- go run ./bench -docs writes from here -->\n"
+	figuresEnd   = "<!-- to here -->\n"
+)
+
+func report(opts options, rs *results) error {
+	table := workloads(opts)
+	tables, chart := rs.markdown(table), rs.chart(table)
+	fmt.Print(tables)
+	files := map[string]string{filepath.Join(opts.out, "speed.md"): tables, filepath.Join(opts.out, "speed.svg"): chart}
+	if opts.docs {
+		path := filepath.Join(opts.root, "docs", "speed.md")
+		page, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		before, rest, _ := strings.Cut(string(page), figuresStart)
+		_, after, found := strings.Cut(rest, figuresEnd)
+		if !found {
+			return fmt.Errorf("%s lacks the lines %q and %q", path, figuresStart, figuresEnd)
+		}
+		files[path] = before + figuresStart + "![Throughput by workload](speed.svg)\n\n" + tables + figuresEnd + after
+		files[filepath.Join(opts.root, "docs", "speed.svg")] = chart
+	}
+	for path, text := range files {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			return err
 		}
 	}
-	return printTable(table, rows)
+	return nil
 }

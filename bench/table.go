@@ -1,78 +1,74 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"io"
 	"math"
-	"slices"
-	"text/tabwriter"
-	"time"
+	"strings"
+
+	"github.com/dustin/go-humanize"
 )
 
 // metric says how to read a score.
 type metric struct {
-	number, unit  string
-	lowerIsBetter bool
+	unit     string
+	decimals int
 }
 
 var (
-	throughput = metric{number: "%.0f", unit: "events/s"}
-	latency    = metric{number: "%.2f", unit: "ms", lowerIsBetter: true}
+	throughput = metric{unit: "events/s"}
+	delay      = metric{unit: "ms", decimals: 1}
+	idleCPU    = metric{unit: "% of a core", decimals: 1}
 )
 
-func (m metric) format(score float64) string { return fmt.Sprintf(m.number+" %s", score, m.unit) }
-
-// lead is how many times better our score is than theirs.
-func (m metric) lead(ours, theirs float64) float64 {
-	if m.lowerIsBetter {
-		return theirs / ours
+func (m metric) number(value float64) string {
+	if m.decimals == 0 {
+		return commas(value)
 	}
-	return ours / theirs
+	return fmt.Sprintf("%.*f", m.decimals, value)
 }
 
-// row holds a contestant's runs of a workload, beside those of the first contestant.
-type row struct {
-	workload      workload
-	contestant    contestant
-	results, ours []result
-}
+func commas(value float64) string { return humanize.Comma(int64(math.Round(value))) }
 
-func printTable(w io.Writer, rows []row) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "workload\tcontestant\tevents\tmedian\trange\t%s's lead\tp99\tpeak RSS\tCPU/event\n", contestants[0])
-	score := func(r result) float64 { return r.score }
-	for _, r := range rows {
-		m, scores, events := r.workload.metric, column(r.results, score), r.results[0].events
-		median := quantile(scores, 0.5)
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t"+m.number+"-"+m.number+"\t%.1fx\t%s\t%s\t%s\n",
-			r.workload, r.contestant, events, m.format(median), slices.Min(scores), slices.Max(scores),
-			m.lead(quantile(column(r.ours, score), 0.5), median),
-			optional("%.2f ms", quantile(column(r.results, func(r result) float64 { return milliseconds(r.p99) }), 0.5)),
-			optional("%.0f MB", slices.Max(column(r.results, func(r result) float64 { return float64(r.peakRSS) / 1e6 }))),
-			optional("%.1f µs", quantile(column(r.results, func(r result) float64 { return r.cpu.Seconds() * 1e6 / float64(events) }), 0.5)))
+// markdown gives a table of the targets and a table of the measurements, leaving out what has no results.
+func (rs *results) markdown(table []workload) string {
+	var text strings.Builder
+	row := func(cells ...string) { fmt.Fprintf(&text, "| %s |\n", strings.Join(cells, " | ")) }
+
+	text.WriteString("| Workload | Target | Measured | Met |\n|---|---|--:|---|\n")
+	for _, w := range table {
+		for _, t := range w.targets {
+			if value := t.value(rs, w.name); !math.IsNaN(value) {
+				row(w.title, t.wanted, fmt.Sprintf(t.format, value), map[bool]string{true: "yes", false: "**no**"}[t.met(value)])
+			}
+		}
 	}
-	return table.Flush()
-}
 
-func column(results []result, figure func(result) float64) []float64 {
-	figures := make([]float64, len(results))
-	for i, r := range results {
-		figures[i] = figure(r)
+	text.WriteString("\n| Workload | Contestant | Runs | Events | Median | Range | Peak MB | CPU µs | Postgres µs | WAL bytes | Table bytes |\n" +
+		"|---|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|\n")
+	for _, w := range table {
+		for _, c := range w.contestants {
+			found := rs.of(w.name, c.name)
+			if len(found) == 0 {
+				continue
+			}
+			cell := func(decimals int, of figure) string {
+				if value := found.median(of); value != 0 {
+					return metric{decimals: decimals}.number(value)
+				}
+				return ""
+			}
+			median := w.metric.number(found.median(score)) + " " + w.metric.unit
+			if w.metric == delay {
+				median += " (p50 " + cell(1, func(r result) float64 { return r.MedianDelay }) + ")"
+			}
+			row("`"+w.name+"`", c.name, fmt.Sprint(len(found)), cell(0, func(r result) float64 { return float64(r.Events) }), median,
+				w.metric.number(found.lowest(score))+" to "+w.metric.number(found.highest(score)), cell(0, peakMB),
+				cell(1, func(r result) float64 { return r.CPU }), cell(1, func(r result) float64 { return r.PostgresCPU }),
+				cell(0, func(r result) float64 { return r.WAL }), cell(0, func(r result) float64 { return r.Tables }))
+		}
 	}
-	return figures
-}
 
-func optional(format string, figure float64) string {
-	if figure == 0 {
-		return "-"
-	}
-	return fmt.Sprintf(format, figure)
+	c := rs.Conditions
+	fmt.Fprintf(&text, "\nMeasured with `-events %d -seed %d -window %s%s`. CPU, WAL and table bytes are per event.\n", c.Events, c.Seed, c.Window, c.Changes)
+	return text.String()
 }
-
-// quantile goes by nearest rank, so it is always a value that was measured.
-func quantile[T cmp.Ordered](values []T, q float64) T {
-	return slices.Sorted(slices.Values(values))[int(math.Ceil(q*float64(len(values))))-1]
-}
-
-func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/onceward/internal/monitoring"
 	"example.com/onceward/worker"
+	"example.com/onceward/worker/admin"
 )
 
 // httpOff as ONCEWARD_HTTP_ADDR turns the endpoints off, and the counting of metrics with them.
@@ -30,7 +31,18 @@ func (a *app) newWorker(config worker.Config) (process, error) {
 	if err != nil {
 		return process{}, err
 	}
+	closeGauges := func() {}
+	if config.Metrics != nil {
+		group, err := admin.Open(context.Background(), config, a.service.Describe())
+		if err != nil {
+			return process{}, err
+		}
+		gauges := monitoring.NewGauges(group, config.Logger)
+		config.Metrics.MustRegister(gauges)
+		closeGauges = gauges.Close
+	}
 	run := func(ctx context.Context) error {
+		defer closeGauges()
 		return engine.Run(ctx)
 	}
 	return process{run: run, health: monitoring.Health{Waiting: engine.Waiting, Broken: engine.Broken}}, nil
@@ -42,7 +54,7 @@ type process struct {
 	health monitoring.Health
 }
 
-// serve runs a process with its endpoints, the group's gauges and tracing. build gets the settings with
+// serve runs a process with its endpoints, tracing and summarised logs. build gets the settings with
 // Logger, Metrics and Tracing filled in; the last two are nil when they are off.
 func (a *app) serve(ctx context.Context, build func(worker.Config) (process, error)) error {
 	log, flushLog := monitoring.SummariseFloods(a.settings.engine.Logger)
@@ -70,13 +82,7 @@ func (a *app) serve(ctx context.Context, build func(worker.Config) (process, err
 		return fmt.Errorf("ONCEWARD_HTTP_ADDR: %w; port 0 picks a free one", err)
 	}
 	defer listener.Close()
-	group, err := a.openAdmin(ctx)
-	if err != nil {
-		return err
-	}
-	registry, gauges := monitoring.NewRegistry(), monitoring.NewGauges(group, log)
-	defer gauges.Close()
-	registry.MustRegister(gauges)
+	registry := monitoring.NewRegistry()
 	config.Metrics = registry
 	built, err := build(config)
 	if err != nil {

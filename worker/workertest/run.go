@@ -75,7 +75,7 @@ func (s *suite) run(ctx context.Context) []error {
 	if s.records = s.samples(s.newService().Describe()); len(s.records) == 0 {
 		return []error{errors.New("there are no samples; set Spec.Samples or pass workertest.Records")}
 	}
-	want, err := s.try(ctx, 0, s.cleanRun)
+	want, err := s.try(ctx, 0, func(t *trial, ctx context.Context) error { return s.cleanRun(ctx, t) })
 	if err != nil {
 		return []error{fmt.Errorf("the clean run: %w", err)}
 	}
@@ -128,7 +128,7 @@ func (s *suite) try(ctx context.Context, number uint64, run func(*trial, context
 }
 
 // cleanRun also makes sure that the samples test something.
-func (s *suite) cleanRun(t *trial, ctx context.Context) (err error) {
+func (s *suite) cleanRun(ctx context.Context, t *trial) (err error) {
 	if err := t.clean(ctx); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -65,6 +66,19 @@ func samples(n int, emit string, extra ...testdomain.Event) []workertest.Option 
 
 func sound() domain { return testdomain.New(testdomain.Each, "out") }
 
+// calling asks a slow partner about each event with an odd Seq.
+func calling() domain {
+	d := sound()
+	d.Partners = []worker.AnyPartner[testdomain.Event]{&worker.Partner[testdomain.Event, bool]{
+		Name: "slow", Needs: func(e *event) bool { return e.Payload.Seq%2 == 1 },
+		Call: func(context.Context, worker.Call, *event) (bool, error) {
+			time.Sleep(100 * time.Millisecond)
+			return true, nil
+		},
+	}}
+	return d
+}
+
 func handledBy(handler worker.Handler[testdomain.Event]) domain {
 	d := sound()
 	d.Apply, d.Checks = handler, nil
@@ -84,10 +98,12 @@ func TestSoundHandlersPass(t *testing.T) {
 		testdomain.Event{ID: "bad", Key: "k2", Fail: testdomain.SQL},
 		testdomain.Event{ID: "behind", Key: "k2"},
 	), workertest.Records(worker.Record{Value: []byte("not JSON")}), workertest.Dead("early", "bad", ""))
-	for name, form := range map[string]testdomain.Form{"each": testdomain.Each, "waves": testdomain.Waves} {
+	for name, newDomain := range map[string]func() domain{
+		"each with a partner": calling, "waves": func() domain { return testdomain.New(testdomain.Waves, "out") },
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			workertest.Run(t, func() domain { return testdomain.New(form, "out") }, options...)
+			workertest.Run(t, newDomain, options...)
 		})
 	}
 }

@@ -74,7 +74,9 @@ func (w *Worker) HandleRecord(record worker.Record) Outcome {
 	w.must(err)
 	w.must(w.world.await(ctx, func(status admin.Status) (bool, error) {
 		w.counts = status.Counts
-		return caughtUp(status), nil
+		// An event that needs a partner is parked first, and its attempt ends later.
+		underWay, err := w.world.column(ctx, "SELECT event_id FROM onceward_inbox WHERE state IN ('ready', 'calling')")
+		return caughtUp(status) && len(underWay) == 0, err
 	}))
 	if w.counts.Read == before.Read {
 		w.must(fmt.Errorf("the worker does not read the topic %s", sent[0].Topic))

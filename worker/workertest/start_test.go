@@ -34,6 +34,14 @@ func TestHandleTellsEachOutcome(t *testing.T) {
 	w.ExpectRows("SELECT event_id, amount, NULL, '' FROM effects", "e1 5 NULL ")
 }
 
+func TestHandleWaitsForAPartner(t *testing.T) {
+	t.Parallel()
+	got := workertest.Start(t, calling()).Expect(workertest.Applied, `{"id":"e1","key":"a","seq":1,"emit":"out"}`)
+	if len(got.Emitted) != 1 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestExpectRowsReportsOtherRows(t *testing.T) {
 	t.Parallel()
 	r := &report{TB: t}

@@ -14,20 +14,29 @@ const fewRows = 16
 
 // CopyFrom inserts rows with COPY, or queues them if they are few.
 func (p *Pipeline) CopyFrom(ctx context.Context, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (int64, error) {
-	if p.mayQueue(ctx) {
-		peeked := &peekedRows{CopyFromSource: source}
-		if peeked.readAll(len(columns), &p.room) {
-			if len(peeked.rows) == 0 {
-				return 0, nil
-			}
-			return int64(len(peeked.rows)), p.queue(ctx, insertSQL(table, columns, len(peeked.rows)), slices.Concat(peeked.rows...))
+	if !p.mayQueue(ctx) {
+		if err := p.Flush(ctx); err != nil {
+			return 0, err
 		}
-		source = peeked
+		return p.conn.CopyFrom(ctx, table, columns, source)
+	}
+	peeked := &peekedRows{CopyFromSource: source}
+	if peeked.readAll(len(columns), &p.room) {
+		if len(peeked.rows) == 0 {
+			return 0, nil
+		}
+		return int64(len(peeked.rows)), p.queue(ctx, insertSQL(table, columns, len(peeked.rows)), slices.Concat(peeked.rows...))
 	}
 	if err := p.Flush(ctx); err != nil {
 		return 0, err
 	}
-	return p.conn.CopyFrom(ctx, table, columns, source)
+	rows, unsure, err := copyFast(ctx, p.conn, table, columns, peeked)
+	if unsure {
+		// pgx knows more ways to encode a value, and gets its turn in the next run.
+		p.err = err
+		p.inDoubt.Store(true)
+	}
+	return rows, err
 }
 
 // peekedRows gives the rows that readAll has taken from a source, and then the rest.
@@ -84,13 +93,8 @@ func (r *peekedRows) Err() error {
 // insertSQL is one statement for all rows, so that triggers fire as they do for COPY.
 func insertSQL(table pgx.Identifier, columns []string, rows int) string {
 	var sql strings.Builder
-	sql.WriteString("INSERT INTO " + table.Sanitize())
-	separator := " ("
-	for _, column := range columns {
-		sql.WriteString(separator + pgx.Identifier{column}.Sanitize())
-		separator = ", "
-	}
-	separator = ") OVERRIDING SYSTEM VALUE VALUES ("
+	sql.WriteString("INSERT INTO " + table.Sanitize() + " (" + columnList(columns))
+	separator := ") OVERRIDING SYSTEM VALUE VALUES ("
 	for n := 1; n <= rows*len(columns); n++ {
 		sql.WriteString(separator + "$" + strconv.Itoa(n))
 		if separator = ", "; n%len(columns) == 0 {
@@ -98,4 +102,12 @@ func insertSQL(table pgx.Identifier, columns []string, rows int) string {
 		}
 	}
 	return sql.String() + ")"
+}
+
+func columnList(columns []string) string {
+	quoted := make([]string, len(columns))
+	for i, column := range columns {
+		quoted[i] = pgx.Identifier{column}.Sanitize()
+	}
+	return strings.Join(quoted, ", ")
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -28,10 +27,9 @@ func (e *Engine) awaitStart(ctx context.Context) error {
 	defer e.note("start", nil)
 	for failures := 1; ; failures++ {
 		err := e.checkStart(ctx)
-		state := sqlState(err)
 		kafkaErr, _ := errors.AsType[kafka.Error](err)
 		if _, refused := errors.AsType[refusalError](err); err == nil || refused || errors.Is(err, store.ErrBehind) ||
-			strings.HasPrefix(state, "28") || state == "3D000" || state == "42501" || kafkaErr.Code() == kafka.ErrTopicAuthorizationFailed {
+			store.Refused(err) || kafkaErr.Code() == kafka.ErrTopicAuthorizationFailed {
 			return err
 		}
 		if ctx.Err() == nil {

@@ -1,6 +1,6 @@
 // Package chaos runs real workers through faults, and has package check judge what they leave behind.
 //
-// Read chaos.go for the course of a run, schedule.go for when faults strike, and faults*.go for what they do.
+// Read chaos.go for the course of a run, schedule.go for when faults strike, and faults.go for what they do.
 package chaos
 
 import (

@@ -39,11 +39,12 @@ var (
 	faults = []*fault{
 		{"SIGKILL", workerLane, 9, (*run).kill},
 		{"SIGSTOP and SIGCONT", workerLane, 10, (*run).freeze},
-		{"relay killed between publish and delete", workerLane, 5, (*run).killRelay},
+		{"relay killed between publish and delete", workerLane, 4, killRelay(deletingFromOutbox, pgproxy.CutBefore)},
+		{"relay killed as its delete commits", workerLane, 3, killRelay(committingDelete, pgproxy.CutAfter)},
 		scaleUp,
 		scaleDown,
-		{"connection cut before COMMIT", commitLane, 16, cutCommit(pgproxy.CutBefore)},
-		{"connection cut after COMMIT", commitLane, 16, cutCommit(pgproxy.CutAfter)},
+		{"connection cut before COMMIT", commitLane, 15, cutCommit(pgproxy.CutBefore)},
+		{"connection cut after COMMIT", commitLane, 15, cutCommit(pgproxy.CutAfter)},
 		{"Postgres crash", postgresLane, 3, (*run).crashPostgres},
 		{"promotion of a lagging replica", postgresLane, 2, (*run).promoteReplica},
 		{"broker loss", brokerLane, 2, (*run).loseBroker},
@@ -79,12 +80,14 @@ func (r *run) kill(ctx context.Context, dice *rand.Rand) error {
 	return r.restart(ctx, dice, m)
 }
 
-func (r *run) killRelay(ctx context.Context, dice *rand.Rand) error {
-	m, err := r.fleet.ambush(ctx, &trap{at: deletingFromOutbox, strike: (*member).kill, verdict: pgproxy.CutBefore})
-	if err != nil {
-		return err
+func killRelay(at moment, verdict pgproxy.Verdict) func(*run, context.Context, *rand.Rand) error {
+	return func(r *run, ctx context.Context, dice *rand.Rand) error {
+		m, err := r.fleet.ambush(ctx, &trap{at: at, strike: (*member).kill, verdict: verdict})
+		if err != nil {
+			return err
+		}
+		return r.restart(ctx, dice, m)
 	}
-	return r.restart(ctx, dice, m)
 }
 
 func (r *run) restart(ctx context.Context, dice *rand.Rand, m *member) error {

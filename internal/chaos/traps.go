@@ -19,6 +19,7 @@ const (
 	booking                   // a batch has claimed its ids and writes the books
 	committing                // a batch that has written the books commits
 	deletingFromOutbox        // the relay deletes business records that Kafka has confirmed
+	committingDelete          // the relay commits that
 )
 
 // trap waits for any worker to reach a moment.
@@ -32,19 +33,21 @@ type trap struct {
 
 // judgeFor follows one connection of a worker, and springs traps.
 func (f *fleet) judgeFor(m *member) pgproxy.Judge {
-	var booked, relaying bool
+	var booked, relaying, deleted bool
 	namesOutput := func(argument []byte) bool { return string(argument) == script.OutputTopic }
 	return func(statement pgproxy.Statement) pgproxy.Verdict {
 		at := noMoment
 		switch sql := statement.SQL; {
 		case strings.HasPrefix(sql, "BEGIN"):
-			booked, relaying = false, false
+			booked, relaying, deleted = false, false, false
 		case sql == accounts.BookSQL:
 			at, booked = booking, true
 		case booked && strings.EqualFold(sql, "commit"):
 			at = committing
 		case relaying && strings.Contains(sql, "DELETE FROM onceward_outbox"):
-			at = deletingFromOutbox
+			at, deleted = deletingFromOutbox, true
+		case deleted && strings.EqualFold(sql, "commit"):
+			at = committingDelete
 		case strings.Contains(sql, "FROM onceward_outbox") && slices.ContainsFunc(statement.Arguments, namesOutput):
 			relaying = true
 		}

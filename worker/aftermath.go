@@ -53,7 +53,10 @@ func (e *Engine) work(ctx context.Context) {
 			if err == nil {
 				t.committed(time.Since(started))
 			} else {
-				t.rolledBack(err, failed != nil && failed.abandoned)
+				t.rolledBack(err)
+			}
+			if t.abandonedAhead || (failed != nil && failed.abandoned && !t.parked) {
+				t.leaveItemsBehind()
 			}
 			e.scheduler.release(t)
 		})
@@ -107,7 +110,7 @@ func (t *turn) committed(elapsed time.Duration) {
 }
 
 // rolledBack decides how the turn's work is tried next. The records are still in their queues.
-func (t *turn) rolledBack(err error, abandoned bool) {
+func (t *turn) rolledBack(err error) {
 	s := t.engine.scheduler
 	fenced, _ := errors.AsType[*fencedError](err)
 	failed, _ := errors.AsType[*codeError](err)
@@ -140,10 +143,15 @@ func (t *turn) rolledBack(err error, abandoned bool) {
 	}
 	for _, share := range t.shares {
 		share.part.parkedDue = share.part.parkedDue || t.parked
-		if abandoned && !t.parked {
-			for i, it := range share.items {
-				share.part.queue[i] = it.undecoded()
-			}
+	}
+}
+
+// leaveItemsBehind replaces the queued items, which code that has timed out may still touch.
+func (t *turn) leaveItemsBehind() {
+	for _, share := range t.shares {
+		share.lane.unhurried = unhurriedTurns
+		for i, it := range share.part.queue {
+			share.part.queue[i] = it.undecoded()
 		}
 	}
 }

@@ -74,7 +74,7 @@ func DefaultConfig() Config {
 		Retry:      retry.Default,
 		RetryTopic: "{topic}.{group}.retry", DLQTopic: "{topic}.{group}.dlq",
 		ResendAfter: time.Minute, MaxRetryAfter: time.Hour, Ordering: OrderStrict,
-		Workers: 4, BatchSize: 5000, BatchBytes: 8 << 20, BufferBytes: 32 << 20,
+		Workers: 4, BatchSize: 5000, BatchBytes: 4 << 20, BufferBytes: 16 << 20,
 		HandlerTimeout: 30 * time.Second, LockTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second,
 		Calls:  CallLimits{Concurrency: 256, Timeout: 10 * time.Second},
 		Logger: slog.Default(),

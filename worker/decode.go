@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 )
@@ -30,6 +31,25 @@ func (e *Engine) decodeAll(ctx context.Context, items []*item) (int, error) {
 		return 0, err
 	}
 	return done, nil
+}
+
+// decodeAhead decodes the next batch's records while this one is in Postgres, so that a lone busy partition
+// uses a second core. Whatever goes wrong here, the records' own turn meets again and deals with.
+func (t *turn) decodeAhead(ctx context.Context) (stop func()) {
+	if len(t.ahead) == 0 {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan error)
+	go func() {
+		_, err := t.engine.decodeAll(ctx, t.ahead)
+		done <- err
+	}()
+	return func() {
+		cancel()
+		failed, _ := errors.AsType[*codeError](<-done)
+		t.abandonedAhead = failed != nil && failed.abandoned
+	}
 }
 
 func (e *Engine) decode(ctx context.Context, it *item) {

@@ -234,3 +234,24 @@ func TestSlowHandlerCommitsAsItGoes(t *testing.T) {
 	wantInOrder(t, r)
 	r.AwaitSQL("SELECT count(DISTINCT processed_at) > 1 FROM processed_events")
 }
+
+func TestDecoderThatHangsInALaterBatchCostsOnlyItsRecord(t *testing.T) {
+	t.Parallel()
+	forever := make(chan struct{})
+	t.Cleanup(func() { close(forever) })
+	domain := testdomain.New(testdomain.Runs)
+	decode := domain.Decode
+	domain.Decode = func(ctx context.Context, record *worker.Record) (decoded, error) {
+		if record.Offset == 25 {
+			<-forever
+		}
+		return decode(ctx, record)
+	}
+	r := rig.New(t, domain, rig.Schedule(time.Hour), rig.With(func(c *worker.Config) { c.BatchSize, c.HandlerTimeout = 10, 2*time.Second }))
+	r.Send(spread(40, 40)...)
+	r.Start()
+	r.Await(counts{Applied: 39, Waiting: 1})
+	if offsets := rig.Column[int](r, "SELECT source_offset FROM onceward_inbox"); !slices.Equal(offsets, []int{25}) {
+		t.Fatalf("offsets %v wait, want 25", offsets)
+	}
+}

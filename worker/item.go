@@ -123,7 +123,10 @@ func (it *item) size() int {
 
 // undecoded is a copy that shares nothing writable with the item, which abandoned code may still touch.
 func (it *item) undecoded() *item {
-	return &item{record: it.record, part: it.part, generation: it.generation, positionOnly: it.positionOnly, queuedAt: it.queuedAt, row: it.row}
+	return &item{
+		record: it.record, part: it.part, generation: it.generation, positionOnly: it.positionOnly,
+		afterSilence: it.afterSilence, queuedAt: it.queuedAt, row: it.row,
+	}
 }
 
 func itemOfRow(part *partition, row *store.InboxRow) *item {

@@ -113,7 +113,10 @@ func (m *offsetModel) end(commit bool, records int) {
 		t.wrote = true
 		t.committed(0)
 	} else {
-		t.rolledBack(&codeError{cause: errGoexit}, records%2 == 0)
+		t.rolledBack(&codeError{cause: errGoexit})
+	}
+	if records%2 == 0 && !t.parked {
+		t.leaveItemsBehind()
 	}
 	m.engine.scheduler.release(t)
 }

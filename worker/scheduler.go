@@ -128,6 +128,9 @@ func (s *scheduler) pick(now time.Time) *turn {
 		p.lastServed, p.parkedStreak = now, 0
 		t.shares = append(t.shares, &share{part: p, lane: &p.fresh, items: p.queue[:n:n]})
 	}
+	if len(ready) == 1 && s.running == 0 && first.fresh.mayHurry() && len(first.verdicts) == 0 {
+		t.ahead = slices.Clone(first.queue[count:min(2*count, len(first.queue))])
+	}
 	return t
 }
 

@@ -38,6 +38,9 @@ type turn struct {
 	now, lockedAt time.Time
 	horizon       *time.Time
 	items         []*item
+	// ahead are the records that follow the turn's own; see decodeAhead.
+	ahead          []*item
+	abandonedAhead bool
 	// handled are the events that the handler was given.
 	handled     []*item
 	marked      *position
@@ -98,6 +101,7 @@ func (t *turn) run(ctx context.Context) error {
 		if err := t.prepareItems(ctx); err != nil {
 			return err
 		}
+		defer t.decodeAhead(ctx)()
 	}
 
 	return t.transact(ctx, func() error {

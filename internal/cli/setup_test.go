@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/onceward/internal/devstack"
 	"example.com/onceward/internal/testdomain"
 	"example.com/onceward/internal/testenv"
 )
@@ -115,15 +116,57 @@ func TestSetupWaitsForALeader(t *testing.T) {
 	broker := testenv.OwnBroker(t)
 	s.env["ONCEWARD_BROKERS"] = broker.Addr()
 	s.createTopic(s.topic, 1)
+	refusals := make(chan *kerr.Error, 4)
 	broker.Cluster().ControlKey(kmsg.ListOffsets.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.Cluster().KeepControl()
+		if len(refusals) == 0 {
+			return nil, nil, false
+		}
 		response := request.ResponseKind().(*kmsg.ListOffsetsResponse)
 		response.Topics = []kmsg.ListOffsetsResponseTopic{{
-			Topic: s.topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{ErrorCode: kerr.NotLeaderForPartition.Code}},
+			Topic: s.topic, Partitions: []kmsg.ListOffsetsResponseTopicPartition{{ErrorCode: (<-refusals).Code}},
 		}}
 		return response, nil, true
 	})
+	refusals <- kerr.TopicAuthorizationFailed
+	s.fails(1, "authorization failed", "setup")
+	for _, refusal := range []*kerr.Error{kerr.UnknownLeaderEpoch, kerr.FencedLeaderEpoch, kerr.NotLeaderForPartition, kerr.ReplicaNotAvailable} {
+		refusals <- refusal
+	}
 	s.ok("setup")
 	s.wantRows(mainOffsets, "0")
+	if len(refusals) > 0 {
+		t.Errorf("%d refusals were never sent", len(refusals))
+	}
+}
+
+func TestSetupFollowsALeaderThatMoves(t *testing.T) {
+	for before, lookUp := range []string{"earliest", "end", "time"} {
+		t.Run(lookUp, func(t *testing.T) {
+			s := newSite(t)
+			broker := must(devstack.StartBroker(devstack.BrokerOptions{Brokers: 2}))
+			t.Cleanup(broker.Close)
+			s.env["ONCEWARD_BROKERS"] = broker.Addr()
+			s.createTopic(s.topic, 1)
+			s.send(event("e1", "k"))
+			nodes := broker.Cluster()
+			next, asked := 1-nodes.LeaderFor(s.topic, 0), 0
+			nodes.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+				if asked++; asked > before {
+					nodes.DropControl()
+					if err := nodes.MoveTopicPartition(s.topic, 0, next); err != nil {
+						t.Error(err)
+					}
+				}
+				return nil, nil, false
+			})
+			s.ok("setup", "--from", "2999-01-01")
+			s.wantRows(mainOffsets, "1")
+			if nodes.LeaderFor(s.topic, 0) != next {
+				t.Error("the leader never moved")
+			}
+		})
+	}
 }
 
 func TestASchemaMayBeAheadButNotBehind(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -102,10 +103,19 @@ func (a *Admin) locate(ctx context.Context, found survey, partitions []cluster.P
 	var commits map[cluster.Partition]cluster.Commit
 	if position.kind == atTime {
 		// Kafka gives negative times other meanings.
-		byTime, err = client.Offsets(ctx, partitions, kafka.NewOffsetSpecForTimestamp(max(position.time.UnixMilli(), 0)))
+		stamp := kafka.NewOffsetSpecForTimestamp(max(position.time.UnixMilli(), 0))
+		byTime, err = cluster.Patiently(ctx, func() (map[cluster.Partition]int64, error) {
+			// Only a description tells the client of a new leader.
+			if _, err := client.Topics(ctx, slices.Collect(maps.Keys(found.topics))); err != nil {
+				return nil, err
+			}
+			return client.Offsets(ctx, partitions, stamp)
+		})
 	}
 	if position.kind == atCommitted {
-		commits, err = client.Committed(ctx, a.groupOf(position), partitions)
+		commits, err = cluster.Patiently(ctx, func() (map[cluster.Partition]cluster.Commit, error) {
+			return client.Committed(ctx, a.groupOf(position), partitions)
+		})
 	}
 	if err != nil {
 		return nil, err

@@ -2,11 +2,7 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
-	"github.com/cenkalti/backoff/v4"
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"example.com/onceward/worker/internal/cluster"
@@ -36,26 +32,17 @@ func (s survey) partitionsOf(topics ...string) []cluster.Partition {
 	return partitions
 }
 
-// survey waits out the moments after a topic was created or a leader moved, which brokers learn of one
-// by one. It also waits for the expected topics to appear.
+// survey waits for the expected topics to appear.
 func (a *Admin) survey(ctx context.Context, topics []string, expected ...string) (survey, error) {
-	patience := backoff.NewExponentialBackOff(backoff.WithInitialInterval(50*time.Millisecond),
-		backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(2*cluster.Timeout))
-	return backoff.RetryWithData(func() (survey, error) {
+	return cluster.Patiently(ctx, func() (survey, error) {
 		found, err := a.surveyOnce(ctx, topics)
 		for _, topic := range expected {
 			if err == nil && found.topics[topic].Partitions == 0 {
-				return found, fmt.Errorf("topic %s was created but has not appeared; run `onceward setup` again", topic)
+				return found, kafka.NewError(kafka.ErrUnknownTopicOrPart, "topic "+topic+" was created but has not appeared; run `onceward setup` again", false)
 			}
 		}
-		switch refusal, _ := errors.AsType[kafka.Error](err); refusal.Code() {
-		case kafka.ErrNotLeaderForPartition, kafka.ErrLeaderNotAvailable, kafka.ErrOffsetNotAvailable,
-			kafka.ErrUnknownTopicOrPart, kafka.ErrUnknownTopic, kafka.ErrUnknownPartition:
-			return found, err
-		default:
-			return found, backoff.Permanent(err)
-		}
-	}, backoff.WithContext(patience, ctx))
+		return found, err
+	})
 }
 
 func (a *Admin) surveyOnce(ctx context.Context, topics []string) (survey, error) {

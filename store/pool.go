@@ -25,11 +25,6 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 	config.MaxConns = int32(size) //nolint:gosec // Settings bound the size.
 	conn := config.ConnConfig
 	conn.Tracer = tracer
-	// Every other mode is chosen for a pooler's sake. This one keeps nothing on a connection either,
-	// and still learns the types of parameters, which arrays of ids need.
-	if conn.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement || conn.StatementCacheCapacity == 0 {
-		conn.DefaultQueryExecMode, conn.DescriptionCacheCapacity = pgx.QueryExecModeCacheDescribe, 512
-	}
 	if conn.ConnectTimeout == 0 {
 		conn.ConnectTimeout = 5 * time.Second
 	}
@@ -39,14 +34,12 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	keepOpen := conn.OnPgError
 	conn.OnPgError = func(c *pgconn.PgConn, err *pgconn.PgError) bool {
-		if err.Code == "42P05" || err.Code == "26000" { // A prepared statement exists already, or not at all.
-			err.Message += "; behind a pooler, add default_query_exec_mode=cache_describe to the database URL"
-		}
 		if err.Code != "25P02" { // "Current transaction is aborted" only echoes an earlier error.
 			c.CustomData()[lastErrorKey] = err
 		}
 		return keepOpen(c, err)
 	}
+	chooseStatementMode(config)
 	return pgxpool.NewWithConfig(ctx, config)
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -74,7 +75,8 @@ func readProperties(path string) (map[string]string, error) {
 	}
 	// Expansion would rewrite a password that holds ${.
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	file, err := loader.LoadBytes(raw)
+	// The loader ends a value at a backslash before CRLF, where Java goes on.
+	file, err := loader.LoadBytes(bytes.ReplaceAll(raw, []byte("\r\n"), []byte("\n")))
 	if err != nil {
 		return nil, errors.New(`not a properties file: write key=value lines, and each backslash as \\`)
 	}

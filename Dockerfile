@@ -5,7 +5,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=1 go build -trimpath -o /out/onceward ./cmd/onceward
+ARG VERSION
+RUN CGO_ENABLED=1 go build -trimpath -ldflags "-X example.com/onceward/internal/cli.version=$VERSION" -o /out/onceward ./cmd/onceward
 
 FROM debian:bookworm-slim
 # Certificates for TLS to Kafka and Postgres; curl for the health check.

@@ -29,7 +29,9 @@ type KafkaOptions struct {
 	Brokers int
 	// Properties are further broker settings, and win over ours.
 	Properties map[string]string
-	// Configure, if set, edits each node's final settings: to add a TLS
+	// Certificates, if set, add a SASL_SSL and an SSL listener; see SecureAddrs.
+	Certificates *Certificates
+	// Configure, if set, edits each node's final settings: to add a
 	// listener, say. The PLAINTEXT listener must stay.
 	Configure func(node int, properties map[string]string)
 }
@@ -43,6 +45,8 @@ type Kafka struct {
 	jars            string
 	ports           []int
 	controllerPorts []int
+	// securePorts holds two ports for each node, or none.
+	securePorts []int
 
 	mu    sync.Mutex // guards nodes
 	nodes []*process
@@ -73,6 +77,11 @@ func (k *Kafka) create(ctx context.Context, options KafkaOptions) (err error) {
 	if k.controllerPorts, err = choosePorts(0, options.Brokers); err != nil {
 		return err
 	}
+	if options.Certificates != nil {
+		if k.securePorts, err = choosePorts(0, 2*len(k.ports)); err != nil {
+			return err
+		}
+	}
 	if k.jars, err = kafkaJars(ctx, k.workspace); err != nil {
 		return err
 	}
@@ -96,6 +105,9 @@ func (k *Kafka) create(ctx context.Context, options KafkaOptions) (err error) {
 
 func (k *Kafka) format(ctx context.Context, node int, clusterID string, options KafkaOptions) error {
 	settings := k.nodeProperties(node)
+	if options.Certificates != nil {
+		k.secure(node, settings, options.Certificates)
+	}
 	maps.Copy(settings, options.Properties)
 	if options.Configure != nil {
 		options.Configure(node, settings)

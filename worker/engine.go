@@ -159,7 +159,7 @@ func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err err
 		defer fetcher.consumer.Close() //nolint:errcheck // It is in no group and has nothing to flush.
 		return fetcher.run(ctx)
 	})
-	if err := member.run(ctx); err != nil {
+	if member, err = member.stay(ctx); err != nil {
 		stop(fatalError{err})
 	}
 	e.leave(context.WithoutCancel(ctx), member)
@@ -170,14 +170,8 @@ func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err err
 
 func (e *Engine) leave(ctx context.Context, member *member) {
 	s := e.scheduler
-	var names []cluster.Partition
-	s.locked(func() {
-		s.leaving = true
-		for name := range s.partitions {
-			names = append(names, name)
-		}
-	})
-	member.handBack(ctx, names, min(revokePatience, e.config.ShutdownTimeout/10))
+	s.locked(func() { s.leaving = true })
+	member.handBack(ctx, s.ownedNames(), min(revokePatience, e.config.ShutdownTimeout/10))
 	s.locked(func() {
 		s.stopping = true
 		s.work.Broadcast()

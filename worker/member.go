@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ const (
 	// revokePatience is how long a running transaction may delay a rebalance before it is rolled back.
 	revokePatience = 2 * time.Second
 	mirrorInterval = 500 * time.Millisecond
+	// rivalWindow: a static member that is fenced twice within it shares its instance id with another process.
+	rivalWindow = time.Minute
 )
 
 // member keeps this worker in the consumer group and mirrors its offsets to Kafka. Its client fetches
@@ -28,6 +31,8 @@ type member struct {
 	consumer *kafka.Consumer
 	// commits counts calls that must end before the client may be closed.
 	commits sync.WaitGroup
+	// replaced: another client has taken over, and this one's last callbacks must leave the partitions alone.
+	replaced bool
 }
 
 func newMember(e *Engine) (*member, error) {
@@ -37,6 +42,33 @@ func newMember(e *Engine) (*member, error) {
 	}
 	go kafkaconf.ForwardLogs(consumer.Logs(), e.log)
 	return &member{engine: e, consumer: consumer}, nil
+}
+
+// stay runs the membership until ctx ends, and returns the member that has to leave. Kafka also fences
+// a static member that has no rival, when a request from before a rejoin arrives late, and its client is then dead.
+func (m *member) stay(ctx context.Context) (*member, error) {
+	var fencedAt time.Time
+	for {
+		err := m.run(ctx)
+		failure, _ := errors.AsType[kafka.Error](err)
+		if failure.Code() != kafka.ErrFencedInstanceID {
+			return m, err
+		}
+		if time.Since(fencedAt) < rivalWindow {
+			return m, fmt.Errorf("another process has this group.instance.id: %w", err)
+		}
+		fencedAt = time.Now()
+		e := m.engine
+		e.log.Warn("fenced out of the group; joining again", "error", err)
+		next, err := newMember(e)
+		if err != nil {
+			return m, err
+		}
+		e.revoke(context.WithoutCancel(ctx), e.scheduler.ownedNames(), 0)
+		m.replaced = true
+		go m.close() // It can hang after a fatal error.
+		m = next
+	}
 }
 
 func (m *member) run(ctx context.Context) error {
@@ -78,8 +110,10 @@ func (m *member) rebalance(ctx context.Context, event kafka.Event) error {
 		if incremental {
 			assign = m.consumer.IncrementalAssign
 		}
-		m.engine.metrics.rebalanced()
-		m.engine.assign(event.Partitions)
+		if !m.replaced {
+			m.engine.metrics.rebalanced()
+			m.engine.assign(event.Partitions)
+		}
 		if err := assign(event.Partitions); err != nil {
 			return err
 		}
@@ -89,9 +123,11 @@ func (m *member) rebalance(ctx context.Context, event kafka.Event) error {
 		for i, tp := range event.Partitions {
 			names[i] = cluster.PartitionOf(tp)
 		}
-		if m.consumer.AssignmentLost() {
+		switch {
+		case m.replaced:
+		case m.consumer.AssignmentLost():
 			m.engine.revoke(ctx, names, 0)
-		} else {
+		default:
 			m.handBack(ctx, names, revokePatience)
 		}
 		if incremental {

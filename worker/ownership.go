@@ -158,3 +158,9 @@ func (s *scheduler) owned() []*partition {
 	defer s.mu.Unlock()
 	return slices.Collect(maps.Values(s.partitions))
 }
+
+func (s *scheduler) ownedNames() []cluster.Partition {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Keys(s.partitions))
+}

@@ -98,6 +98,8 @@ func (s *scheduler) pick(now time.Time) *turn {
 	}
 	if t.careful = t.watched && first.careful; t.careful {
 		t.limit = 1
+	} else if t.watched {
+		t.limit = min(t.limit, watchedBatch)
 	}
 	if t.parked {
 		first.parkedDue, first.lastServed = false, now

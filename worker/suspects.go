@@ -13,8 +13,8 @@ import (
 // An event that kills the process is found in three steps, each taken only if the one before ends in a death.
 //
 //  1. A partition that its last owner did not release is on probation for one batch's worth of records.
-//     Its turns run alone in the process, and leave a mark in Postgres while they do.
-//  2. If a mark outlives its worker, the partition's events run one at a time, each under its own mark.
+//     Its turns are small, run alone in the process, and leave a mark in Postgres while they do.
+//  2. If a mark outlives its worker, one such turn's worth of events run one at a time, each under its own mark.
 //  3. An event whose mark keeps outliving the worker is a dead letter.
 //
 // The mark says whether the domain's code or Postgres had the event, since a worker killed from outside
@@ -23,11 +23,15 @@ const (
 	guiltyDeathsInCode = 3
 	guiltyDeaths       = 20
 
+	// watchedBatch bounds the cost of step 2, which two kills from outside can also bring about.
+	watchedBatch = 128
+
 	anyOffset     = -1
 	killedProcess = "process killed"
 )
 
-// readSuspects sets a partition's probation from what the last owners left.
+// readSuspects sets a partition's probation from what the last owners left. One that this worker
+// has begun goes on where it was.
 func (p *partition) readSuspects(suspects []store.ChargeSuspectsRow, died bool) {
 	p.careful = false
 	for _, suspect := range suspects {
@@ -39,12 +43,16 @@ func (p *partition) readSuspects(suspects []store.ChargeSuspectsRow, died bool) 
 			p.verdicts[position{suspect.Generation, suspect.SourceOffset}] = verdict
 		}
 	}
-	if p.isRetry || (!died && !p.careful) {
-		return
+	begun := p.fresh.probation+p.parked.probation > 0
+	if !p.isRetry && (died || (p.careful && !begun)) {
+		length := p.fresh.most
+		if p.careful {
+			length = min(length, watchedBatch)
+		}
+		p.fresh.probation, p.parked.probation = length, length
 	}
-	p.parked.probation = p.parked.most
-	if p.nextOffset < p.endAtTakeover && p.stalled == "" {
-		p.fresh.probation = p.fresh.most
+	if p.nextOffset >= p.endAtTakeover || p.stalled != "" {
+		p.fresh.probation = 0
 	}
 }
 

@@ -131,9 +131,10 @@ func (e *Engine) take(ctx context.Context, p *partition, log partitionLog) {
 	if e.service.form() == formEach && !p.isRetry {
 		most = min(most, eachBatchLimit)
 	}
-	stillWatched := p.fresh.probation+p.parked.probation > 0
-	p.fresh, p.parked, p.verdicts = lane{sizer: newSizer(most)}, lane{sizer: newSizer(most)}, map[position]*failure{}
-	p.readSuspects(result.suspects, result.died || stillWatched)
+	p.fresh = lane{sizer: newSizer(most), probation: p.fresh.probation}
+	p.parked = lane{sizer: newSizer(most), probation: p.parked.probation}
+	p.verdicts = map[position]*failure{}
+	p.readSuspects(result.suspects, result.died)
 	s.dropQueue(p, 0)
 	p.nextFetch, p.suspended, p.parkedDue, p.setbacks, p.trouble = row.NextOffset, false, !p.isRetry, 0, ""
 	p.taken = !p.revoked

@@ -154,3 +154,24 @@ func TestFrozenWorkerIsOvertakenAndChangesNothingWhenItWakes(t *testing.T) {
 		t.Error("the takeover was taken for a restore")
 	}
 }
+
+func TestTwoKillsInARowSlowOnlyAFewEvents(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, plainDomain(), sameInstance)
+	load := &stream{rig: r}
+	events := load.next(2000)
+	events[0].Type, events[0].Amount = "wait", 0
+	r.Send(events...)
+	for range 2 {
+		release := blockWaiters(r)
+		p := spawn(r, armed, "ONCEWARD_LOCK_TIMEOUT=1h", "ONCEWARD_HANDLER_TIMEOUT=1h")
+		r.AwaitSQL(handlerIsBlocked)
+		p.kill()
+		release()
+	}
+	r.Start()
+	load.settle()
+	if turns := rig.Column[int64](r, "SELECT max(turn) FROM onceward_partitions")[0]; turns < 128 || turns > 1000 {
+		t.Errorf("2,000 events took %d transactions; want only the first 128 to run alone", turns)
+	}
+}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker"
 	"example.com/onceward/worker/admin"
 )
@@ -52,7 +53,7 @@ func Run(ctx context.Context, service worker.Service, args []string, stdin io.Re
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		message = "interrupted"
 	}
-	fmt.Fprintln(stderr, "onceward:", printable(message))
+	fmt.Fprintln(stderr, "onceward:", plaintext.Line(message))
 	if _, isInput := errors.AsType[admin.InputError](err); isInput || !app.started {
 		return exitUsage
 	}
@@ -74,15 +75,10 @@ type app struct {
 
 func usagef(format string, args ...any) error { return admin.InputError(fmt.Sprintf(format, args...)) }
 
-var moreCommands []func(*app) *cobra.Command
-
 func (a *app) rootCommand() *cobra.Command {
 	root := parent("onceward", "Apply Kafka events to Postgres exactly once",
 		a.setupCommand(), a.runCommand(), a.sendCommand(), a.statusCommand(), a.verifyCommand(),
-		a.dlqCommand(), a.offsetsCommand(), a.pauseCommand(), a.resumeCommand())
-	for _, command := range moreCommands {
-		root.AddCommand(command(a))
-	}
+		a.dlqCommand(), a.offsetsCommand(), a.pauseCommand(), a.resumeCommand(), a.relayCommand(), a.idsCommand())
 	root.Long = root.Short + ".\n\nEach setting is a flag and a variable: --database-url is ONCEWARD_DATABASE_URL. The flag wins.\n" +
 		"Exit status: 0 fine, 1 failed or found a fault, 2 wrong usage."
 	root.Example = "  export ONCEWARD_DATABASE_URL=postgres://localhost/books\n  onceward setup\n  onceward run &\n  onceward send events.jsonl\n  onceward verify"

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"example.com/onceward/internal/plaintext"
 )
 
 // confirm returns nil if the operator agrees to the action, which completes "This will ...".
@@ -19,7 +21,7 @@ func (a *app) confirm(ctx context.Context, action string) error {
 	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
 		return usagef("this would %s; with no terminal to ask on, confirm with --yes", action)
 	}
-	fmt.Fprintf(a.stderr, "This will %s. Go on? [y/N] ", printable(action))
+	fmt.Fprintf(a.stderr, "This will %s. Go on? [y/N] ", plaintext.Line(action))
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n') // No answer is a no.

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker/admin"
 )
 
@@ -43,8 +44,8 @@ func (a *app) listCommand() *cobra.Command {
 					if listed == 0 {
 						a.out.row("ID", "FAILED", "CLASS", "EVENT", "POSITION", "ERROR")
 					}
-					a.out.row(letter.ID, letter.FailedAt.Format(time.RFC3339), letter.Class, shorten(cmp.Or(letter.EventID, "-"), 64),
-						fmt.Sprintf("%s/%d@%d", letter.Topic, letter.Partition, letter.Offset), shorten(letter.Error, 200))
+					a.out.row(letter.ID, letter.FailedAt.Format(time.RFC3339), letter.Class, plaintext.Shorten(cmp.Or(letter.EventID, "-"), 64),
+						fmt.Sprintf("%s/%d@%d", letter.Topic, letter.Partition, letter.Offset), plaintext.Shorten(letter.Error, 200))
 				})
 				// Lining up columns holds rows in memory.
 				if listed++; listed%1000 == 0 {
@@ -100,10 +101,10 @@ func (a *app) mendCommand(m mending, cmd *cobra.Command) *cobra.Command {
 			for _, skipped := range outcome.Skipped {
 				a.out.linef("Skipped %s: %s.", skipped.ID, skipped.Why)
 			}
-			a.out.linef(m.report, count(outcome.Done, "dead letter"))
+			a.out.linef(m.report, plaintext.Count(outcome.Done, "dead letter"))
 		})
 		if err == nil && len(outcome.Skipped) > 0 {
-			return fmt.Errorf("could not %s %s", m.verb, count(len(outcome.Skipped), "dead letter"))
+			return fmt.Errorf("could not %s %s", m.verb, plaintext.Count(len(outcome.Skipped), "dead letter"))
 		}
 		return err
 	})
@@ -117,7 +118,7 @@ func (a *app) selectLetters(ctx context.Context, group *admin.Admin, verb string
 	}
 	selection, err := group.SelectAll(ctx)
 	if err == nil && selection.Len() > 0 {
-		err = a.confirm(ctx, verb+" "+count(selection.Len(), "dead letter"))
+		err = a.confirm(ctx, verb+" "+plaintext.Count(selection.Len(), "dead letter"))
 	}
 	return selection, err
 }

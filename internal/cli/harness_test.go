@@ -79,6 +79,31 @@ func (s *site) run(stdin string, args ...string) result {
 	return result{status, stdout.String(), stderr.String()}
 }
 
+// background is a command that is still running.
+type background struct {
+	stdout, stderr buffer
+	cancel         context.CancelFunc
+	wait           func() result
+}
+
+func (s *site) start(args ...string) *background {
+	ctx, cancel := context.WithCancel(context.Background())
+	b, exited := &background{cancel: cancel}, make(chan int, 1)
+	go func() { exited <- cli.Run(ctx, s.service, args, strings.NewReader(""), &b.stdout, &b.stderr, s.getenv) }()
+	b.wait = sync.OnceValue(func() result {
+		status := <-exited
+		return result{status, b.stdout.String(), b.stderr.String()}
+	})
+	s.t.Cleanup(func() { b.interrupt() })
+	return b
+}
+
+// interrupt is Ctrl-C.
+func (b *background) interrupt() result {
+	b.cancel()
+	return b.wait()
+}
+
 func (s *site) ok(args ...string) string {
 	s.t.Helper()
 	return s.expect(s.run("", args...), 0, "").stdout

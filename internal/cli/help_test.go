@@ -24,14 +24,13 @@ func (s *site) completions(words ...string) (offered []string) {
 
 var exampleOfUse = regexp.MustCompile(`\nExamples:\n(.+\n)*?.*onceward `)
 
-func TestEveryCommandHasAnExample(t *testing.T) {
-	s, seen := offline(t), 0
+// helpPages gives each command's help by its path, as in "dlq list". The root's path is empty.
+func (s *site) helpPages() map[string]string {
+	pages := map[string]string{}
 	var visit func(path ...string)
 	visit = func(path ...string) {
 		help := s.ok(append(slices.Clone(path), "--help")...)
-		if seen++; !exampleOfUse.MatchString(help) {
-			t.Errorf("`onceward %s --help` has no example", strings.Join(path, " "))
-		}
+		pages[strings.Join(path, " ")] = help
 		if !strings.Contains(help, "Available Commands") || slices.Contains(path, "completion") {
 			return
 		}
@@ -41,8 +40,17 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			}
 		}
 	}
-	if visit(); seen < 10 {
-		t.Fatalf("found only %d commands", seen)
+	if visit(); len(pages) < 10 {
+		s.t.Fatalf("found only %d commands", len(pages))
+	}
+	return pages
+}
+
+func TestEveryCommandHasAnExample(t *testing.T) {
+	for path, help := range offline(t).helpPages() {
+		if !exampleOfUse.MatchString(help) {
+			t.Errorf("`onceward %s --help` has no example", path)
+		}
 	}
 }
 

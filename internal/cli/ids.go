@@ -14,8 +14,6 @@ import (
 	"example.com/onceward/worker/admin"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).idsCommand) }
-
 func (a *app) idsCommand() *cobra.Command {
 	return parent("ids", "Load the event ids that another consumer has processed", a.importCommand())
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker/admin"
 )
 
@@ -69,7 +70,7 @@ func (a *app) moveCommand() *cobra.Command {
 			skipped += move.Skipped
 		}
 		if skipped > 0 {
-			if err := a.confirm(ctx, "skip "+count(skipped, "offset")+" without reading"); err != nil {
+			if err := a.confirm(ctx, "skip "+plaintext.Count(skipped, "offset")+" without reading"); err != nil {
 				return err
 			}
 		}

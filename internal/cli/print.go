@@ -9,6 +9,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
+
+	"example.com/onceward/internal/plaintext"
 )
 
 // printer writes results as text or JSON. Whatever comes from a record or an error stays text:
@@ -58,7 +60,7 @@ func (p *printer) linef(format string, args ...any) {
 func (p *printer) row(cells ...any) {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		texts[i] = printable(fmt.Sprint(cell))
+		texts[i] = plaintext.Line(fmt.Sprint(cell))
 	}
 	fmt.Fprintln(p.table, strings.Join(texts, "\t"))
 }
@@ -74,37 +76,9 @@ func (p *printer) flush() error {
 	return p.err
 }
 
-// printable spells out control and formatting characters as Go does, and replaces invalid UTF-8.
-func printable(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			safe.WriteRune(r)
-		} else {
-			safe.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return safe.String()
-}
-
-func shorten(text string, runes int) string {
-	if all := []rune(text); len(all) > runes {
-		return string(all[:runes-1]) + "…"
-	}
-	return text
-}
-
 func orDash(n *int64) string {
 	if n == nil {
 		return "-"
 	}
 	return strconv.FormatInt(*n, 10)
-}
-
-// count writes "1 record" and "2 records".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -41,6 +41,16 @@ func TestRunServesProbesThroughAnOutage(t *testing.T) {
 	}
 }
 
+func TestRunWorksWithItsListenerOff(t *testing.T) {
+	s := readySite(t)
+	s.send(event("e1", "a"))
+	running := s.start("run", "--http-addr", "off")
+	s.awaitCounts(admin.Counts{Read: 1, Applied: 1})
+	if got := s.expect(running.interrupt(), 0, ""); loggedAddress.MatchString(got.stderr) {
+		t.Fatalf("it listened: %s", got.stderr)
+	}
+}
+
 func TestPauseWaitsForTheRunningBatch(t *testing.T) {
 	s := readySite(t)
 	entered, release := make(chan struct{}), make(chan struct{})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker/admin"
 )
 
@@ -43,9 +44,9 @@ func (a *app) sendCommand() *cobra.Command {
 			return err
 		}
 		a.out.result(result, func() {
-			a.out.linef("Sent %s to %s.", count(result.Sent, "record"), result.Topic)
+			a.out.linef("Sent %s to %s.", plaintext.Count(result.Sent, "record"), result.Topic)
 			if result.Keyless > 0 && a.service.Describe().Key != nil {
-				a.out.linef("Found no key in %s.", count(result.Keyless, "line"))
+				a.out.linef("Found no key in %s.", plaintext.Count(result.Keyless, "line"))
 			}
 		})
 		if err != nil {

@@ -81,7 +81,7 @@ func (s *settings) all() []setting {
 		{"call-timeout", duration(&c.Calls.Timeout), "`time` that a call to a partner may take"},
 		{"call-rate", number(&c.Calls.PerSecond), "most `calls` a second to one partner; 0 is no limit"},
 
-		{"http-addr", parsed(&s.httpAddr, s.httpAddr, parseAddress, "host:port, such as 127.0.0.1:9464"), "`address` of /metrics, /healthz and /readyz"},
+		{"http-addr", parsed(&s.httpAddr, s.httpAddr, parseAddressOrOff, "host:port, such as 127.0.0.1:9464, or off"), "`address` of /metrics, /healthz and /readyz, or off"},
 		{"log-level", parsed(&s.logLevel, "info", parseLevel, "debug, info, warn or error"), "`level`: debug, info, warn or error"},
 		{"log-format", choice(&s.logFormat, "text", "json"), "`format` of logs: text or json"},
 		{"operator", text(&s.operator), "your `name` in the audit trail (default the system's user)"},
@@ -98,6 +98,13 @@ func parseAddress(text string) (string, error) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	return text, err
+}
+
+func parseAddressOrOff(text string) (string, error) {
+	if strings.EqualFold(text, httpOff) {
+		return httpOff, nil
+	}
+	return parseAddress(text)
 }
 
 func parseLevel(text string) (level slog.Level, err error) {

@@ -123,22 +123,3 @@ func utf16LE(text string) string {
 	}
 	return string(encoded)
 }
-
-func TestEverySettingIsDocumented(t *testing.T) {
-	s := &site{t: t, service: testdomain.New(testdomain.Each)}
-	page := string(must(os.ReadFile("../../docs/settings.md")))
-	flags := 0
-	for word := range strings.FieldsSeq(s.ok("--help")) {
-		name, isFlag := strings.CutPrefix(word, "--")
-		if !isFlag || name == "help" || strings.HasSuffix(name, `"`) || name == "json" || name == "yes" || name == "kafka-property" {
-			continue
-		}
-		flags++
-		if variable := "ONCEWARD_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")); !strings.Contains(page, "`"+variable+"`") {
-			t.Errorf("docs/settings.md lacks %s", variable)
-		}
-	}
-	if flags == 0 {
-		t.Fatal("help lists no flags")
-	}
-}

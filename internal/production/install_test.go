@@ -96,7 +96,8 @@ func TestInstalledFromACloneAndFromAnArchive(t *testing.T) {
 	const tag = "v0.99.0"
 	command(t, in(clone, "git", "tag", "--force", "--no-sign", tag))
 
-	install := in(clone, "go", "install", "./cmd/onceward")
+	// The flag is Go's default, which GOFLAGS may have changed.
+	install := in(clone, "go", "install", "-buildvcs=auto", "./cmd/onceward")
 	install.Env = append(install.Environ(), "GOBIN="+bin)
 	command(t, install)
 	archive := command(t, in(clone, "scripts/release", tag+"-archive", dist))

@@ -65,9 +65,17 @@ func (b *books) shell(role string) *shell {
 	return s
 }
 
+// connect prepares no statement, as the URL may be a pooler's.
 func connect(t *testing.T, url string) *pgx.Conn {
 	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
+	return connectIn(t, url, pgx.QueryExecModeCacheDescribe)
+}
+
+func connectIn(t *testing.T, url string, mode pgx.QueryExecMode) *pgx.Conn {
+	t.Helper()
+	config := must(pgx.ParseConfig(url))
+	config.DefaultQueryExecMode = mode
+	conn, err := pgx.ConnectConfig(t.Context(), config)
 	check(t, err)
 	t.Cleanup(func() { conn.Close(context.Background()) })
 	return conn
@@ -221,9 +229,12 @@ func TestPostgresGrantsForTheOutboxAlone(t *testing.T) {
 	runDocumented(t, b.url("books_owner"), "outbox.md", "GRANT")
 
 	logs := s.start("relay")
-	check(t, pgx.BeginFunc(t.Context(), connect(t, b.url("wallets_service")), func(tx pgx.Tx) error {
-		return relay.Write(t.Context(), tx, relay.Record{Topic: s.topic, Value: []byte("topped up")})
-	}))
-	awaitPage(t, logs, "/metrics", "onceward_outbox_published_total 1\n")
+	// The service's connection is its own, in whichever mode it chose for the pooler.
+	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeCacheDescribe, pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol} {
+		check(t, pgx.BeginFunc(t.Context(), connectIn(t, b.url("wallets_service"), mode), func(tx pgx.Tx) error {
+			return relay.Write(t.Context(), tx, relay.Record{Topic: s.topic, Value: []byte("topped up")})
+		}))
+	}
+	awaitPage(t, logs, "/metrics", "onceward_outbox_published_total 3\n")
 	awaitPage(t, logs, "/metrics", "onceward_outbox_oldest_due_age_seconds 0\n")
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -33,26 +34,38 @@ var copyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // copyFast is CopyFrom through a copyStream. It reports whether a failure may be its own rather than the rows'.
 func copyFast(ctx context.Context, conn *pgx.Conn, table pgx.Identifier, columns []string, source pgx.CopyFromSource) (rows int64, unsure bool, err error) {
-	pg, names := conn.PgConn(), columnList(columns)
-	describe := "SELECT " + names + " FROM " + table.Sanitize()
-	description, known := pg.CustomData()[describe].(*pgconn.StatementDescription)
-	if !known {
-		if description, err = pg.Prepare(ctx, "", describe, nil); err != nil {
-			return 0, false, err
-		}
-		pg.CustomData()[describe] = description
-	}
-
-	s := &copyStream{source: source, columns: description.Fields, types: conn.TypeMap(), buffer: copyBuffers.Get().(*[]byte)} //nolint:errcheck // The pool holds nothing else.
-	s.unread = []byte("PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00")
-	tag, err := pg.CopyFrom(ctx, s, "COPY "+table.Sanitize()+" ("+names+") FROM STDIN (FORMAT binary)")
+	fields, err := describeColumns(ctx, conn, table, columns)
 	if err != nil {
-		// The table may have changed. On a lost connection the stream may still be running, and is left alone.
-		delete(pg.CustomData(), describe)
+		return 0, false, err
+	}
+	pg := conn.PgConn()
+	s := &copyStream{source: source, columns: fields, types: conn.TypeMap(), buffer: copyBuffers.Get().(*[]byte)} //nolint:errcheck // The pool holds nothing else.
+	s.unread = []byte("PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00")
+	tag, err := pg.CopyFrom(ctx, s, "COPY "+table.Sanitize()+" ("+columnList(columns)+") FROM STDIN (FORMAT binary)")
+	if err != nil {
+		// On a lost connection the stream may still be running, and is left alone.
 		return 0, !pg.IsClosed() && s.encodeErr != nil, err
 	}
 	copyBuffers.Put(s.buffer)
 	return tag.RowsAffected(), false, nil
+}
+
+// describeColumns asks for the columns' types before every COPY, and the lock that this takes keeps them until
+// the transaction ends. Binary rows carry no types: after a migration, a bigint's bytes would pass for a numeric zero.
+func describeColumns(ctx context.Context, conn *pgx.Conn, table pgx.Identifier, columns []string) ([]pgconn.FieldDescription, error) {
+	pg, describe := conn.PgConn(), "SELECT "+columnList(columns)+" FROM "+table.Sanitize()
+	description, err := pg.Prepare(ctx, "", describe, nil)
+	if err != nil {
+		return nil, err
+	}
+	if last, known := pg.CustomData()[describe].([]pgconn.FieldDescription); known && !slices.Equal(last, description.Fields) {
+		// pgx's own COPY goes by the types that it has cached.
+		if err := conn.DeallocateAll(ctx); err != nil {
+			return nil, err
+		}
+	}
+	pg.CustomData()[describe] = description.Fields
+	return description.Fields, nil
 }
 
 func (s *copyStream) Read(into []byte) (int, error) {

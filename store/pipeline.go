@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -106,8 +107,15 @@ func (p *Pipeline) Flush(ctx context.Context) error {
 
 // send sends the queue, and returns the results that follow those of its writes, or nil if one failed.
 func (p *Pipeline) send(ctx context.Context, writes int) pgx.BatchResults {
-	results := p.conn.SendBatch(ctx, p.queued)
+	// An argument may encode itself, and whoever passed it is no longer there to take the panic.
+	defer func() {
+		if value := recover(); value != nil {
+			p.err = fmt.Errorf("encoding a queued write: panic: %v", value)
+		}
+	}()
+	batch := p.queued
 	p.queued, p.room = &pgx.Batch{}, maxQueuedBytes
+	results := p.conn.SendBatch(ctx, batch)
 	for range writes {
 		if _, p.err = results.Exec(); p.err != nil {
 			_ = results.Close() // It repeats the error.

@@ -18,6 +18,9 @@ func (p *Pipeline) CopyFrom(ctx context.Context, table pgx.Identifier, columns [
 		if err := p.Flush(ctx); err != nil {
 			return 0, err
 		}
+		if _, err := describeColumns(ctx, p.conn, table, columns); err != nil {
+			return 0, err
+		}
 		return p.conn.CopyFrom(ctx, table, columns, source)
 	}
 	peeked := &peekedRows{CopyFromSource: source}

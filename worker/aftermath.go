@@ -115,7 +115,7 @@ func (t *turn) rolledBack(err error) {
 	fenced, _ := errors.AsType[*fencedError](err)
 	failed, _ := errors.AsType[*codeError](err)
 	switch {
-	case t.db != nil && t.db.InDoubt() && !errors.Is(err, context.Canceled):
+	case t.db != nil && t.db.InDoubt() && (failed != nil || !errors.Is(err, context.Canceled)):
 		// The handler never saw its statement's error, so nothing that it did next counts.
 		t.noteContention(err)
 		for _, share := range t.shares {

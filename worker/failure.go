@@ -103,7 +103,7 @@ func classify(err error) failureKind {
 	}
 	state := sqlState(err)
 	switch {
-	case isOutageState(state):
+	case isOutageState(state), isStalePlan(err):
 		return kindOutage
 	case state == "40001" || state == "40P01":
 		return kindContended
@@ -136,6 +136,12 @@ func isOutageState(state string) bool {
 		}
 	}
 	return false
+}
+
+// isStalePlan reports a prepared statement whose result a migration has changed. pgx prepares it anew next time.
+func isStalePlan(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pgErr.Code == "0A000" && pgErr.Routine == "RevalidateCachedQuery"
 }
 
 const (

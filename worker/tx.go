@@ -51,12 +51,16 @@ func (t *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandT
 	return tag, cmp.Or(err, t.keepDeadline(ctx))
 }
 
-// Query runs one statement and returns its rows.
+// Query runs one statement and returns its rows. As in pgx, the rows repeat any error.
 func (t *Tx) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
 	if err := t.admit(ctx, sql); err != nil {
-		return nil, err
+		return refused{err}.Query()
 	}
-	return t.db.Query(ctx, sql, args...)
+	rows, err := t.db.Query(ctx, sql, args...)
+	if err != nil {
+		return refused{err}.Query()
+	}
+	return rows, nil
 }
 
 // QueryRow runs one statement and returns its first row.
@@ -122,9 +126,12 @@ func (t *Tx) Emit(cause Cause, message Message) {
 	it := cause.source()
 	id := uuid.NewSHA1(emittedIDs, Fields(t.group, it.facts.id, strconv.Itoa(len(it.emitted))))
 	message.Headers = slices.DeleteFunc(slices.Clone(message.Headers), func(h Header) bool { return h.Key == "event-id" })
-	message.Headers = append(it.withTraceHeaders(message.Headers), Header{Key: "event-id", Value: []byte(id.String())})
 	// A handler may reuse its buffers.
 	message.Key, message.Value = slices.Clone(message.Key), slices.Clone(message.Value)
+	for i, header := range message.Headers {
+		message.Headers[i].Value = slices.Clone(header.Value)
+	}
+	message.Headers = append(it.withTraceHeaders(message.Headers), Header{Key: "event-id", Value: []byte(id.String())})
 	it.emitted = append(it.emitted, message)
 }
 
@@ -139,11 +146,15 @@ func (t *Tx) admit(ctx context.Context, statements ...string) error {
 		}
 		t.admitted[sql] = true
 	}
-	t.statements++
 	if t.wantSavepoint {
+		// Until it is sent, no statement may run or count: a rollback would reach the savepoint before,
+		// and undo events that count as applied.
+		if err := t.db.Send(ctx, "SAVEPOINT onceward"); err != nil {
+			return err
+		}
 		t.wantSavepoint = false
-		return t.db.Send(ctx, "SAVEPOINT onceward")
 	}
+	t.statements++
 	return nil
 }
 
@@ -200,13 +211,3 @@ func (t *Tx) canGoOnAfter(err error) bool {
 	kind, conn := classify(err), t.conn.PgConn()
 	return kind != kindOutage && kind != kindContended && !conn.IsClosed() && !conn.IsBusy() && t.db.Err() == nil
 }
-
-// refused is the result of a statement that was never sent.
-type refused struct{ err error }
-
-func (r refused) Scan(...any) error                { return r.err }
-func (r refused) Exec() (pgconn.CommandTag, error) { return pgconn.CommandTag{}, r.err }
-func (r refused) Query() (pgx.Rows, error)         { return nil, r.err }
-func (r refused) QueryRow() pgx.Row                { return r }
-func (r refused) Close() error                     { return r.err }
-func (r refused) Tx() pgx.Tx                       { return nil }

@@ -3,10 +3,12 @@
 package kafkaconf
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -61,6 +63,7 @@ var producerFixed = properties{
 	"acks": "all", "partitioner": "murmur2_random", "allow.auto.create.topics": "false",
 }
 
+// membershipOnly lists the properties that no client but the member gets.
 var membershipOnly = []string{
 	"group.instance.id", "group.protocol", "group.remote.assignor", "partition.assignment.strategy",
 	"session.timeout.ms", "heartbeat.interval.ms", "max.poll.interval.ms",
@@ -89,14 +92,22 @@ func (s Settings) Validate() error {
 
 // Member configures the client that holds the group membership. It fetches nothing.
 func (s Settings) Member(group string) *kafka.ConfigMap {
-	defaults := properties{"group.protocol": "classic"}
+	const sessionMs = 10_000
+	membership := properties{"group.id": group, "group.protocol": "classic"}
 	// Under the consumer protocol the broker decides these, and librdkafka refuses them.
 	if !strings.EqualFold(s.Properties["group.protocol"], "consumer") {
-		defaults["partition.assignment.strategy"] = "cooperative-sticky"
-		defaults["session.timeout.ms"] = "10000"
-		defaults["heartbeat.interval.ms"] = "500"
+		// librdkafka refuses a session that is longer than the poll interval.
+		pollMs, _ := strconv.Atoi(s.Properties["max.poll.interval.ms"])
+		membership["session.timeout.ms"] = strconv.Itoa(min(sessionMs, cmp.Or(max(pollMs, 0), sessionMs)))
+		membership["partition.assignment.strategy"] = "cooperative-sticky"
+		membership["heartbeat.interval.ms"] = "500"
 	}
-	return s.build(defaults, consumerFixed, properties{"group.id": group})
+	for _, name := range membershipOnly {
+		if value, given := s.Properties[name]; given {
+			membership[name] = value
+		}
+	}
+	return s.build(properties{}, consumerFixed, membership)
 }
 
 // Fetcher configures the client that reads records from offsets that it is given. It joins no group.
@@ -105,9 +116,8 @@ func (s Settings) Fetcher(group string) *kafka.ConfigMap {
 		"fetch.queue.backoff.ms": "10", "fetch.wait.max.ms": "250", "fetch.error.backoff.ms": "250",
 		"queued.min.messages": "20000", "queued.max.messages.kbytes": "16384", "fetch.max.bytes": "4194304",
 	}, consumerFixed, properties{"group.id": group})
-	for _, name := range membershipOnly {
-		delete(*config, name)
-	}
+	// It limits what is published, and librdkafka would refuse one above the fetch size.
+	delete(*config, "message.max.bytes")
 	return config
 }
 
@@ -144,7 +154,13 @@ func (s Settings) build(defaults properties, overrides ...properties) *kafka.Con
 		"bootstrap.servers": s.Brokers, "client.id": "onceward", "socket.keepalive.enable": "true",
 		"socket.nagle.disable": "true", "reconnect.backoff.max.ms": "2000", "topic.metadata.refresh.interval.ms": "10000",
 	}
-	for _, layer := range append([]properties{defaults, s.Properties}, overrides...) {
+	maps.Copy(merged, defaults)
+	for name, value := range s.Properties {
+		if !slices.Contains(membershipOnly, name) {
+			merged[name] = value
+		}
+	}
+	for _, layer := range overrides {
 		maps.Copy(merged, layer)
 	}
 	config := kafka.ConfigMap{"go.logs.channel.enable": true}

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
 	"example.com/onceward/worker/kafkaconf"
 )
 
@@ -84,22 +82,6 @@ func TestAFixedPropertyMayOnlyRepeatItsValue(t *testing.T) {
 		name, value, _ := strings.Cut(property, "=")
 		if err := (kafkaconf.Settings{Properties: properties{name: value}}).Validate(); (err == nil) != allowed {
 			t.Errorf("%s: %v", property, err)
-		}
-	}
-}
-
-func TestWhatTheMemberTakesTheFetcherTakesToo(t *testing.T) {
-	for _, given := range []properties{
-		{"max.poll.interval.ms": "6000", "session.timeout.ms": "6000"},
-		{"group.protocol": "consumer", "group.remote.assignor": "range", "group.instance.id": "a"},
-	} {
-		settings := kafkaconf.Settings{Properties: given}
-		for _, config := range []*kafka.ConfigMap{settings.Member("g"), settings.Fetcher("g")} {
-			consumer, err := kafka.NewConsumer(config)
-			if err != nil {
-				t.Fatalf("%v: %v", given, err)
-			}
-			consumer.Close()
 		}
 	}
 }

@@ -3,6 +3,9 @@ version: "2"
 run:
   timeout: 10m
   build-tags:
+    - browser
+    - production
+    - prometheus
     - realkafka
 
 linters:

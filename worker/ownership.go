@@ -107,6 +107,7 @@ func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience
 	s := e.scheduler
 	var gone []*partition
 	var ids []int32
+	assigned := 0
 	s.locked(func() {
 		for name, p := range s.partitions {
 			if slices.Contains(names, name) || slices.Contains(names, p.anchor) {
@@ -133,7 +134,9 @@ func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience
 		}
 		s.await(gone, 2*time.Second, isBusy)
 		for _, p := range gone {
-			ids = append(ids, p.id)
+			if ids = append(ids, p.id); p.anchor == p.name {
+				assigned++
+			}
 		}
 	})
 	if len(gone) == 0 {
@@ -144,7 +147,9 @@ func (e *Engine) revoke(ctx context.Context, names []cluster.Partition, patience
 	if err := e.queries.ReleasePartitions(ctx, store.ReleasePartitionsParams{Ids: ids, Owner: e.id}); err != nil {
 		e.log.Debug("partitions not marked as released; the next owner starts cautiously", "error", err)
 	}
-	e.log.Info("partitions given up", "count", len(gone))
+	if assigned > 0 {
+		e.log.Info("partitions given up", "count", assigned)
+	}
 	return gone
 }
 

@@ -85,6 +85,8 @@ type lane struct {
 	unhurried int
 	// probation is how many more records run under watch after a worker's death; see suspects.go.
 	probation int
+	// suspectRows are the inbox rows that a search is among. Only the running turn touches it.
+	suspectRows map[uuid.UUID]bool
 }
 
 func (l *lane) mayHurry() bool { return l.unhurried == 0 && l.probation == 0 && !l.narrowing() }

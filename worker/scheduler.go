@@ -90,17 +90,19 @@ func (s *scheduler) pick(now time.Time) *turn {
 	first := ready[0]
 	lane := first.nextLane()
 	t := &turn{
-		parked: lane == &first.parked, watched: lane.probation > 0, limit: lane.next(),
+		parked: lane == &first.parked, watched: lane.probation > 0, limit: lane.next(), breadth: lane.limit,
 		serial: now.Before(s.serialUntil), impatient: now.Before(first.impatientUntil),
 	}
 	if t.watched && s.running > 0 {
 		return nil
 	}
+	if t.watched {
+		t.limit, t.breadth = min(t.limit, watchedBatch), min(t.breadth, watchedBatch)
+	}
 	if t.careful = t.watched && first.careful; t.careful {
 		t.limit = 1
-	} else if t.watched {
-		t.limit = min(t.limit, watchedBatch)
 	}
+	t.breadth = max(t.breadth, t.limit)
 	if t.parked {
 		first.parkedDue, first.lastServed = false, now
 		first.parkedStreak++

@@ -21,7 +21,8 @@ type turn struct {
 	engine *Engine
 	shares []*share
 	parked bool
-	limit  int
+	// limit is how many records the turn takes. Inbox rows are the first of up to breadth that could run.
+	limit, breadth int
 	// watched turns run alone and leave a mark, careful ones on a single event; see suspects.go.
 	watched, careful  bool
 	serial, impatient bool

@@ -19,6 +19,9 @@ const (
 	shortSilence = 200 * time.Millisecond
 	// stuckAfter is how long a partition may hog a full buffer.
 	stuckAfter = 3 * time.Second
+	// The client repeats its error for as long as a batch is unreadable, so this long without one ends the trouble.
+	readableAfter   = 2 * time.Second
+	readableSubject = "a readable batch from Kafka"
 )
 
 // fetcher reads the owned partitions into their queues. Its client is apart from the group's member, so
@@ -30,6 +33,8 @@ type fetcher struct {
 	feeds    map[cluster.Partition]*feed
 	// lastRecord is when each topic last gave a record.
 	lastRecord map[string]time.Time
+	// unreadableAt is when the client last met a batch that it could not read, until that is over.
+	unreadableAt time.Time
 }
 
 // feed is one assignment of a partition.
@@ -60,6 +65,10 @@ func newFetcher(e *Engine) (*fetcher, error) {
 func (f *fetcher) run(ctx context.Context) error {
 	s := f.engine.scheduler
 	for ctx.Err() == nil {
+		if !f.unreadableAt.IsZero() && time.Since(f.unreadableAt) > readableAfter {
+			f.unreadableAt = time.Time{}
+			f.engine.note(readableSubject, nil)
+		}
 		room, err := f.reconcile()
 		if err != nil {
 			return fmt.Errorf("assigning partitions: %w", err)
@@ -110,6 +119,9 @@ func (f *fetcher) poll(room int) error {
 				for _, feed := range f.feeds {
 					feed.corruption = event
 				}
+				// The client may also stay on that batch, and then no later record shows the break.
+				f.unreadableAt = time.Now()
+				f.engine.note(readableSubject, event)
 			default:
 				if event.IsFatal() {
 					return fmt.Errorf("reading from Kafka: %w", event)

@@ -2,6 +2,7 @@ package faulttest
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -151,4 +152,22 @@ func TestBusyWorkersCannotStarveTheRelay(t *testing.T) {
 	}
 	r.Exec("INSERT INTO onceward_outbox (topic, value) VALUES ($1, 'x')", r.Topic+".dlq")
 	r.Read(r.Topic+".dlq", 1)
+}
+
+// Two batches that claimed the same ids in different orders would deadlock.
+func TestEachBatchClaimsItsIDsInOneOrder(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, plainDomain(), rig.Partitions(2))
+	r.Exec(`CREATE TABLE claims (n serial, batch bigint DEFAULT txid_current(), id text COLLATE "C");
+		CREATE FUNCTION note_claim() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN INSERT INTO claims (id) VALUES (NEW.event_id); RETURN NEW; END$$;
+		CREATE TRIGGER note_claim BEFORE INSERT ON processed_events FOR EACH ROW EXECUTE FUNCTION note_claim()`)
+	load := &stream{rig: r}
+	load.send(300)
+	r.Start()
+	load.settle()
+	rising := rig.Column[bool](r, `SELECT id > previous FROM (
+		SELECT id, lag(id) OVER (PARTITION BY batch ORDER BY n) AS previous FROM claims) c WHERE previous IS NOT NULL`)
+	if len(rising) == 0 || slices.Contains(rising, false) {
+		t.Fatalf("of %d ids that follow another in their batch, the first out of order is number %d", len(rising), slices.Index(rising, false))
+	}
 }

@@ -178,3 +178,24 @@ func TestCallsWaitForAnOperatorAfterTheDatabaseWentBack(t *testing.T) {
 		}
 	})
 }
+
+// A pooler keeps the worker's connections through a failover, so only the rows can tell of it.
+func TestDatabaseThatGoesBackUnderOpenConnectionsIsNoticed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, plainDomain(), rig.Partitions(2), noRetries)
+	load := &stream{rig: r}
+	r.Start()
+	load.send(100)
+	load.settle()
+	r.Exec("CREATE TABLE kept AS TABLE onceward_partitions; CREATE TABLE kept_ids AS SELECT event_id FROM effects")
+	load.send(100)
+	load.settle()
+
+	r.Exec(`UPDATE onceward_partitions p SET (turn, next_offset, read, applied) = (k.turn, k.next_offset, k.read, k.applied)
+			FROM kept k WHERE k.id = p.id AND NOT p.is_retry;
+		DELETE FROM effects WHERE event_id NOT IN (TABLE kept_ids);
+		DELETE FROM processed_events WHERE event_id NOT IN (TABLE kept_ids)`)
+	load.send(100)
+	load.settle()
+	awaitLog(r, "the database has gone back in time")
+}

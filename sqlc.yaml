@@ -16,6 +16,10 @@ sql:
           onceward_partition: Partition
           onceward_inbox: InboxRow
           onceward_outbox: OutboxRow
+          onceward_audit: AuditRow
+          onceward_edit: EditRow
+          onceward_run: RunRow
+          onceward_run_part: RunPart
           onceward_state: State
           onceward_state_held: StateHeld
           onceward_state_ready: StateReady

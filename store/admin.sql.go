@@ -8,8 +8,6 @@ package store
 import (
 	"context"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 const databaseEncoding = `-- name: DatabaseEncoding :one
@@ -21,32 +19,6 @@ func (q *Queries) DatabaseEncoding(ctx context.Context) (string, error) {
 	var column_1 string
 	err := row.Scan(&column_1)
 	return column_1, err
-}
-
-const insertAudit = `-- name: InsertAudit :exec
-INSERT INTO onceward_audit (id, group_name, operator, action, reason, detail)
-VALUES ($1, $2, $3, $4, $5, ($6::text)::jsonb)
-`
-
-type InsertAuditParams struct {
-	ID        uuid.UUID
-	GroupName string
-	Operator  string
-	Action    string
-	Reason    string
-	Detail    string
-}
-
-func (q *Queries) InsertAudit(ctx context.Context, arg InsertAuditParams) error {
-	_, err := q.db.Exec(ctx, insertAudit,
-		arg.ID,
-		arg.GroupName,
-		arg.Operator,
-		arg.Action,
-		arg.Reason,
-		arg.Detail,
-	)
-	return err
 }
 
 const insertGroup = `-- name: InsertGroup :one

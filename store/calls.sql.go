@@ -76,7 +76,7 @@ WHERE id = ANY(ARRAY(
         ) w
     ) s WHERE coalesce(s.bytes_before, 0) < $6::bigint ORDER BY s.turn LIMIT $7
 ))
-RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at
+RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased
 `
 
 type LeaseCallsParams struct {
@@ -137,6 +137,7 @@ func (q *Queries) LeaseCalls(ctx context.Context, arg LeaseCallsParams) ([]Inbox
 			&i.ErrorType,
 			&i.ErrorMessage,
 			&i.ErrorStack,
+			&i.Cause,
 			&i.FailedAt,
 			&i.EarlierFailures,
 			&i.Partner,
@@ -148,6 +149,10 @@ func (q *Queries) LeaseCalls(ctx context.Context, arg LeaseCallsParams) ([]Inbox
 			&i.ReplayedAt,
 			&i.OriginalError,
 			&i.ClosedAt,
+			&i.Version,
+			&i.RunID,
+			&i.EditPending,
+			&i.Erased,
 		); err != nil {
 			return nil, err
 		}

@@ -99,6 +99,7 @@ func (r iteratorForInsertInbox) Values() ([]interface{}, error) {
 		r.rows[0].FailedAt,
 		r.rows[0].FirstDeadAt,
 		r.rows[0].Partner,
+		r.rows[0].Cause,
 	}, nil
 }
 
@@ -107,7 +108,7 @@ func (r iteratorForInsertInbox) Err() error {
 }
 
 func (q *Queries) InsertInbox(ctx context.Context, arg []InsertInboxParams) (int64, error) {
-	return q.db.CopyFrom(ctx, []string{"onceward_inbox"}, []string{"id", "group_id", "partition_id", "generation", "source_offset", "state", "key_hash", "in_line", "timestamp_ms", "key", "value", "header_keys", "header_values", "event_id", "claimed", "event_type", "aggregate_id", "amount", "currency", "attempts", "token", "due_at", "error_class", "error_type", "error_message", "error_stack", "failed_at", "first_dead_at", "partner"}, &iteratorForInsertInbox{rows: arg})
+	return q.db.CopyFrom(ctx, []string{"onceward_inbox"}, []string{"id", "group_id", "partition_id", "generation", "source_offset", "state", "key_hash", "in_line", "timestamp_ms", "key", "value", "header_keys", "header_values", "event_id", "claimed", "event_type", "aggregate_id", "amount", "currency", "attempts", "token", "due_at", "error_class", "error_type", "error_message", "error_stack", "failed_at", "first_dead_at", "partner", "cause"}, &iteratorForInsertInbox{rows: arg})
 }
 
 // iteratorForInsertOutbox implements pgx.CopyFromSource.
@@ -146,4 +147,42 @@ func (r iteratorForInsertOutbox) Err() error {
 
 func (q *Queries) InsertOutbox(ctx context.Context, arg []InsertOutboxParams) (int64, error) {
 	return q.db.CopyFrom(ctx, []string{"onceward_outbox"}, []string{"due_at", "inbox_id", "topic", "key", "value", "header_keys", "header_values"}, &iteratorForInsertOutbox{rows: arg})
+}
+
+// iteratorForInsertRunParts implements pgx.CopyFromSource.
+type iteratorForInsertRunParts struct {
+	rows                 []InsertRunPartsParams
+	skippedFirstNextCall bool
+}
+
+func (r *iteratorForInsertRunParts) Next() bool {
+	if len(r.rows) == 0 {
+		return false
+	}
+	if !r.skippedFirstNextCall {
+		r.skippedFirstNextCall = true
+		return true
+	}
+	r.rows = r.rows[1:]
+	return len(r.rows) > 0
+}
+
+func (r iteratorForInsertRunParts) Values() ([]interface{}, error) {
+	return []interface{}{
+		r.rows[0].RunID,
+		r.rows[0].Number,
+		r.rows[0].PartitionID,
+		r.rows[0].State,
+		r.rows[0].Size,
+		r.rows[0].Excluded,
+		r.rows[0].Entries,
+	}, nil
+}
+
+func (r iteratorForInsertRunParts) Err() error {
+	return nil
+}
+
+func (q *Queries) InsertRunParts(ctx context.Context, arg []InsertRunPartsParams) (int64, error) {
+	return q.db.CopyFrom(ctx, []string{"onceward_run_parts"}, []string{"run_id", "number", "partition_id", "state", "size", "excluded", "entries"}, &iteratorForInsertRunParts{rows: arg})
 }

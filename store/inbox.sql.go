@@ -23,7 +23,7 @@ func (q *Queries) DeleteInbox(ctx context.Context, ids []uuid.UUID) error {
 
 const heldKeys = `-- name: HeldKeys :many
 SELECT k::bigint FROM unnest($1::bigint[]) AS k,
-LATERAL (SELECT FROM onceward_inbox i WHERE i.partition_id = $2 AND i.key_hash = k AND i.in_line LIMIT 1) line
+LATERAL (SELECT FROM onceward_inbox i WHERE i.partition_id = $2 AND i.key_hash = k AND i.in_line ORDER BY i.place LIMIT 1) line
 `
 
 type HeldKeysParams struct {
@@ -31,6 +31,7 @@ type HeldKeysParams struct {
 	PartitionID int32
 }
 
+// Without the order, a planner that has seen one long line expects any index to give a match at once.
 func (q *Queries) HeldKeys(ctx context.Context, arg HeldKeysParams) ([]int64, error) {
 	rows, err := q.db.Query(ctx, heldKeys, arg.KeyHashes, arg.PartitionID)
 	if err != nil {
@@ -90,6 +91,7 @@ type InsertInboxParams struct {
 	FailedAt     *time.Time
 	FirstDeadAt  *time.Time
 	Partner      string
+	Cause        int64
 }
 
 const leaveLines = `-- name: LeaveLines :many
@@ -170,7 +172,7 @@ func (q *Queries) LineFronts(ctx context.Context, arg LineFrontsParams) ([]LineF
 }
 
 const loadInbox = `-- name: LoadInbox :many
-SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at FROM onceward_inbox WHERE id = ANY(ARRAY(
+SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased FROM onceward_inbox WHERE id = ANY(ARRAY(
     SELECT s.id FROM (
         SELECT i.id, i.place, sum(
             coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
@@ -226,6 +228,7 @@ func (q *Queries) LoadInbox(ctx context.Context, arg LoadInboxParams) ([]InboxRo
 			&i.ErrorType,
 			&i.ErrorMessage,
 			&i.ErrorStack,
+			&i.Cause,
 			&i.FailedAt,
 			&i.EarlierFailures,
 			&i.Partner,
@@ -237,6 +240,10 @@ func (q *Queries) LoadInbox(ctx context.Context, arg LoadInboxParams) ([]InboxRo
 			&i.ReplayedAt,
 			&i.OriginalError,
 			&i.ClosedAt,
+			&i.Version,
+			&i.RunID,
+			&i.EditPending,
+			&i.Erased,
 		); err != nil {
 			return nil, err
 		}
@@ -474,6 +481,7 @@ SET state = u.state::onceward_state, in_line = u.in_line, event_id = u.event_id,
     error_type = CASE WHEN u.error_class = '' THEN i.error_type ELSE u.error_type END,
     error_message = CASE WHEN u.error_class = '' THEN i.error_message ELSE u.error_message END,
     error_stack = CASE WHEN u.error_class = '' THEN i.error_stack ELSE u.error_stack END,
+    cause = CASE WHEN u.error_class = '' THEN i.cause ELSE u.cause END,
     failed_at = CASE WHEN u.error_class = '' THEN i.failed_at ELSE now() END,
     first_dead_at = coalesce(i.first_dead_at, CASE WHEN u.state = 'dead' THEN now() END),
     closed_at = CASE WHEN u.state::onceward_state > 'dead' THEN now() END
@@ -485,7 +493,7 @@ FROM (
            unnest($10::int[]) AS attempts, unnest($11::uuid[]) AS token, unnest($12::timestamptz[]) AS due_at,
            unnest($13::text[]) AS error_class, unnest($14::text[]) AS error_type,
            unnest($15::text[]) AS error_message, unnest($16::text[]) AS error_stack,
-           unnest($17::text[]) AS partner
+           unnest($17::text[]) AS partner, unnest($18::bigint[]) AS cause
 ) u
 WHERE i.id = u.id
 `
@@ -508,6 +516,7 @@ type UpdateInboxParams struct {
 	ErrorMessages []string
 	ErrorStacks   []string
 	Partners      []string
+	Causes        []int64
 }
 
 // An empty error class leaves the row's last failure as it is.
@@ -530,6 +539,7 @@ func (q *Queries) UpdateInbox(ctx context.Context, arg UpdateInboxParams) error 
 		arg.ErrorMessages,
 		arg.ErrorStacks,
 		arg.Partners,
+		arg.Causes,
 	)
 	return err
 }

@@ -13,24 +13,33 @@ import (
 )
 
 const discardLetters = `-- name: DiscardLetters :many
-UPDATE onceward_inbox SET state = 'discarded', in_line = false, closed_at = now()
+WITH unreviewed AS (
+    UPDATE onceward_edits e SET state = 'superseded' WHERE e.letter_id = ANY($1::uuid[]) AND e.state = 'pending'
+)
+UPDATE onceward_inbox SET state = 'discarded', in_line = false, closed_at = now(), edit_pending = false, version = version + 1
 WHERE id = ANY($1::uuid[])
-RETURNING key_hash
+RETURNING id, source_offset, key_hash
 `
 
-func (q *Queries) DiscardLetters(ctx context.Context, ids []uuid.UUID) ([]*int64, error) {
+type DiscardLettersRow struct {
+	ID           uuid.UUID
+	SourceOffset int64
+	KeyHash      *int64
+}
+
+func (q *Queries) DiscardLetters(ctx context.Context, ids []uuid.UUID) ([]DiscardLettersRow, error) {
 	rows, err := q.db.Query(ctx, discardLetters, ids)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []*int64
+	var items []DiscardLettersRow
 	for rows.Next() {
-		var key_hash *int64
-		if err := rows.Scan(&key_hash); err != nil {
+		var i DiscardLettersRow
+		if err := rows.Scan(&i.ID, &i.SourceOffset, &i.KeyHash); err != nil {
 			return nil, err
 		}
-		items = append(items, key_hash)
+		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -38,26 +47,100 @@ func (q *Queries) DiscardLetters(ctx context.Context, ids []uuid.UUID) ([]*int64
 	return items, nil
 }
 
-const listLetters = `-- name: ListLetters :many
-SELECT i.id, p.topic, p.partition, i.source_offset, substring(i.key FOR 512)::bytea AS key_start, i.in_line,
-       i.event_id, i.event_type, i.aggregate_id, i.amount, i.currency,
-       i.attempts, i.error_class, i.error_type, i.error_message, coalesce(i.failed_at, i.parked_at)::timestamptz AS failed_at
-FROM onceward_inbox i JOIN onceward_partitions p ON p.id = i.partition_id
-WHERE i.group_id = $1 AND i.state = 'dead' AND i.id > $2
-ORDER BY i.id LIMIT $3
+const eraseLetters = `-- name: EraseLetters :many
+WITH edits AS (
+    UPDATE onceward_edits e SET value = NULL WHERE e.letter_id = ANY($1::uuid[])
+), notices AS (
+    DELETE FROM onceward_outbox o WHERE o.inbox_id = ANY($1::uuid[])
+)
+UPDATE onceward_inbox
+SET erased = true, version = version + 1, key = NULL, key_hash = NULL, value = NULL, edited_value = NULL,
+    header_keys = '{}', header_values = '{}', error_message = '', error_stack = '', original_error = '', earlier_failures = '[]'
+WHERE id = ANY($1::uuid[])
+RETURNING id, source_offset
 `
 
-type ListLettersParams struct {
-	GroupID int16
-	After   uuid.UUID
-	MaxRows int32
+type EraseLettersRow struct {
+	ID           uuid.UUID
+	SourceOffset int64
 }
 
-type ListLettersRow struct {
+// Errors go too, as they may quote the payload. So do notices that are still unsent: they carry a copy.
+func (q *Queries) EraseLetters(ctx context.Context, ids []uuid.UUID) ([]EraseLettersRow, error) {
+	rows, err := q.db.Query(ctx, eraseLetters, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []EraseLettersRow
+	for rows.Next() {
+		var i EraseLettersRow
+		if err := rows.Scan(&i.ID, &i.SourceOffset); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const hastenRetries = `-- name: HastenRetries :many
+WITH notices AS (
+    UPDATE onceward_outbox o SET due_at = now() WHERE o.inbox_id = ANY($1::uuid[]) AND o.due_at > clock_timestamp()
+)
+UPDATE onceward_inbox SET due_at = now()
+WHERE id = ANY($1::uuid[]) AND due_at > clock_timestamp()
+RETURNING id, source_offset
+`
+
+type HastenRetriesRow struct {
 	ID           uuid.UUID
-	Topic        string
-	Partition    int32
 	SourceOffset int64
+}
+
+// The delay is served in the outbox, so that is where it is cut short. The relay leaves alone what is not yet due.
+func (q *Queries) HastenRetries(ctx context.Context, ids []uuid.UUID) ([]HastenRetriesRow, error) {
+	rows, err := q.db.Query(ctx, hastenRetries, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []HastenRetriesRow
+	for rows.Next() {
+		var i HastenRetriesRow
+		if err := rows.Scan(&i.ID, &i.SourceOffset); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const lettersByID = `-- name: LettersByID :many
+SELECT i.id, i.partition_id, i.source_offset, i.state, i.version, substring(i.key FOR 512)::bytea AS key_start, i.in_line,
+       i.event_id, i.event_type, i.aggregate_id, i.amount, i.currency, i.attempts, i.error_class, i.error_type, i.error_message,
+       i.cause, i.failed_at, i.due_at, i.closed_at, i.partner, (i.edited_value IS NOT NULL)::boolean AS edited, i.edit_pending, i.erased,
+       (coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
+           + pg_column_size(i.header_values))::int AS size
+FROM onceward_inbox i WHERE i.id = ANY($1::uuid[]) AND i.group_id = $2 ORDER BY i.place
+`
+
+type LettersByIDParams struct {
+	Ids     []uuid.UUID
+	GroupID int16
+}
+
+type LettersByIDRow struct {
+	ID           uuid.UUID
+	PartitionID  int32
+	SourceOffset int64
+	State        State
+	Version      int32
 	KeyStart     []byte
 	InLine       bool
 	EventID      string
@@ -69,23 +152,32 @@ type ListLettersRow struct {
 	ErrorClass   string
 	ErrorType    string
 	ErrorMessage string
-	FailedAt     time.Time
+	Cause        int64
+	FailedAt     *time.Time
+	DueAt        *time.Time
+	ClosedAt     *time.Time
+	Partner      string
+	Edited       bool
+	EditPending  bool
+	Erased       bool
+	Size         int32
 }
 
-func (q *Queries) ListLetters(ctx context.Context, arg ListLettersParams) ([]ListLettersRow, error) {
-	rows, err := q.db.Query(ctx, listLetters, arg.GroupID, arg.After, arg.MaxRows)
+func (q *Queries) LettersByID(ctx context.Context, arg LettersByIDParams) ([]LettersByIDRow, error) {
+	rows, err := q.db.Query(ctx, lettersByID, arg.Ids, arg.GroupID)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []ListLettersRow
+	var items []LettersByIDRow
 	for rows.Next() {
-		var i ListLettersRow
+		var i LettersByIDRow
 		if err := rows.Scan(
 			&i.ID,
-			&i.Topic,
-			&i.Partition,
+			&i.PartitionID,
 			&i.SourceOffset,
+			&i.State,
+			&i.Version,
 			&i.KeyStart,
 			&i.InLine,
 			&i.EventID,
@@ -97,55 +189,14 @@ func (q *Queries) ListLetters(ctx context.Context, arg ListLettersParams) ([]Lis
 			&i.ErrorClass,
 			&i.ErrorType,
 			&i.ErrorMessage,
+			&i.Cause,
 			&i.FailedAt,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const pickDeadLetters = `-- name: PickDeadLetters :many
-SELECT id, partition_id, place, state, coalesce(failed_at, parked_at)::timestamptz AS failed_at,
-       (coalesce(octet_length(value), 0) + coalesce(octet_length(edited_value), 0))::int AS size
-FROM onceward_inbox WHERE group_id = $1 AND state = 'dead' AND id > $2
-ORDER BY id LIMIT $3
-`
-
-type PickDeadLettersParams struct {
-	GroupID int16
-	After   uuid.UUID
-	MaxRows int32
-}
-
-type PickDeadLettersRow struct {
-	ID          uuid.UUID
-	PartitionID int32
-	Place       int64
-	State       State
-	FailedAt    time.Time
-	Size        int32
-}
-
-func (q *Queries) PickDeadLetters(ctx context.Context, arg PickDeadLettersParams) ([]PickDeadLettersRow, error) {
-	rows, err := q.db.Query(ctx, pickDeadLetters, arg.GroupID, arg.After, arg.MaxRows)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []PickDeadLettersRow
-	for rows.Next() {
-		var i PickDeadLettersRow
-		if err := rows.Scan(
-			&i.ID,
-			&i.PartitionID,
-			&i.Place,
-			&i.State,
-			&i.FailedAt,
+			&i.DueAt,
+			&i.ClosedAt,
+			&i.Partner,
+			&i.Edited,
+			&i.EditPending,
+			&i.Erased,
 			&i.Size,
 		); err != nil {
 			return nil, err
@@ -158,15 +209,215 @@ func (q *Queries) PickDeadLetters(ctx context.Context, arg PickDeadLettersParams
 	return items, nil
 }
 
+const listLetters = `-- name: ListLetters :many
+SELECT i.id, i.partition_id, i.source_offset, i.state, i.version, substring(i.key FOR 512)::bytea AS key_start, i.in_line,
+       i.event_id, i.event_type, i.aggregate_id, i.amount, i.currency, i.attempts, i.error_class, i.error_type, i.error_message,
+       i.cause, i.failed_at, i.due_at, i.closed_at, i.partner, (i.edited_value IS NOT NULL)::boolean AS edited, i.edit_pending, i.erased,
+       (coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
+           + pg_column_size(i.header_values))::int AS size
+FROM onceward_inbox i WHERE onceward_matches(i, $1::int[], ($2::text)::jsonb) AND i.id > $3
+ORDER BY i.id LIMIT $4
+`
+
+type ListLettersParams struct {
+	PartitionIds []int32
+	Filter       string
+	After        uuid.UUID
+	MaxRows      int32
+}
+
+type ListLettersRow struct {
+	ID           uuid.UUID
+	PartitionID  int32
+	SourceOffset int64
+	State        State
+	Version      int32
+	KeyStart     []byte
+	InLine       bool
+	EventID      string
+	EventType    string
+	AggregateID  string
+	Amount       int64
+	Currency     string
+	Attempts     int32
+	ErrorClass   string
+	ErrorType    string
+	ErrorMessage string
+	Cause        int64
+	FailedAt     *time.Time
+	DueAt        *time.Time
+	ClosedAt     *time.Time
+	Partner      string
+	Edited       bool
+	EditPending  bool
+	Erased       bool
+	Size         int32
+}
+
+func (q *Queries) ListLetters(ctx context.Context, arg ListLettersParams) ([]ListLettersRow, error) {
+	rows, err := q.db.Query(ctx, listLetters,
+		arg.PartitionIds,
+		arg.Filter,
+		arg.After,
+		arg.MaxRows,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListLettersRow
+	for rows.Next() {
+		var i ListLettersRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.PartitionID,
+			&i.SourceOffset,
+			&i.State,
+			&i.Version,
+			&i.KeyStart,
+			&i.InLine,
+			&i.EventID,
+			&i.EventType,
+			&i.AggregateID,
+			&i.Amount,
+			&i.Currency,
+			&i.Attempts,
+			&i.ErrorClass,
+			&i.ErrorType,
+			&i.ErrorMessage,
+			&i.Cause,
+			&i.FailedAt,
+			&i.DueAt,
+			&i.ClosedAt,
+			&i.Partner,
+			&i.Edited,
+			&i.EditPending,
+			&i.Erased,
+			&i.Size,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const loadLetter = `-- name: LoadLetter :one
+SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased FROM onceward_inbox WHERE id = $1 AND group_id = $2
+`
+
+type LoadLetterParams struct {
+	ID      uuid.UUID
+	GroupID int16
+}
+
+func (q *Queries) LoadLetter(ctx context.Context, arg LoadLetterParams) (InboxRow, error) {
+	row := q.db.QueryRow(ctx, loadLetter, arg.ID, arg.GroupID)
+	var i InboxRow
+	err := row.Scan(
+		&i.ID,
+		&i.Place,
+		&i.GroupID,
+		&i.PartitionID,
+		&i.Generation,
+		&i.SourceOffset,
+		&i.State,
+		&i.KeyHash,
+		&i.InLine,
+		&i.TimestampMs,
+		&i.Key,
+		&i.Value,
+		&i.HeaderKeys,
+		&i.HeaderValues,
+		&i.EditedValue,
+		&i.EventID,
+		&i.Claimed,
+		&i.EventType,
+		&i.AggregateID,
+		&i.Amount,
+		&i.Currency,
+		&i.Attempts,
+		&i.Token,
+		&i.DueAt,
+		&i.ErrorClass,
+		&i.ErrorType,
+		&i.ErrorMessage,
+		&i.ErrorStack,
+		&i.Cause,
+		&i.FailedAt,
+		&i.EarlierFailures,
+		&i.Partner,
+		&i.Calls,
+		&i.CallsUnanswered,
+		&i.CallInDoubt,
+		&i.ParkedAt,
+		&i.FirstDeadAt,
+		&i.ReplayedAt,
+		&i.OriginalError,
+		&i.ClosedAt,
+		&i.Version,
+		&i.RunID,
+		&i.EditPending,
+		&i.Erased,
+	)
+	return i, err
+}
+
+const loadRecords = `-- name: LoadRecords :many
+SELECT id, timestamp_ms, key, value, edited_value, header_keys, header_values
+FROM onceward_inbox WHERE id = ANY($1::uuid[])
+`
+
+type LoadRecordsRow struct {
+	ID           uuid.UUID
+	TimestampMs  int64
+	Key          []byte
+	Value        []byte
+	EditedValue  []byte
+	HeaderKeys   [][]byte
+	HeaderValues [][]byte
+}
+
+func (q *Queries) LoadRecords(ctx context.Context, ids []uuid.UUID) ([]LoadRecordsRow, error) {
+	rows, err := q.db.Query(ctx, loadRecords, ids)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []LoadRecordsRow
+	for rows.Next() {
+		var i LoadRecordsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.TimestampMs,
+			&i.Key,
+			&i.Value,
+			&i.EditedValue,
+			&i.HeaderKeys,
+			&i.HeaderValues,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const pickLetters = `-- name: PickLetters :many
-SELECT id, partition_id, place, state, coalesce(failed_at, parked_at)::timestamptz AS failed_at,
-       (coalesce(octet_length(value), 0) + coalesce(octet_length(edited_value), 0))::int AS size
-FROM onceward_inbox WHERE group_id = $1 AND id = ANY($2::uuid[])
+SELECT i.id, i.partition_id, i.place, i.state, i.version, i.edit_pending, i.erased,
+       (coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0))::int AS size
+FROM onceward_inbox i WHERE i.id = ANY($1::uuid[]) AND i.group_id = $2
 `
 
 type PickLettersParams struct {
-	GroupID int16
 	Ids     []uuid.UUID
+	GroupID int16
 }
 
 type PickLettersRow struct {
@@ -174,12 +425,14 @@ type PickLettersRow struct {
 	PartitionID int32
 	Place       int64
 	State       State
-	FailedAt    time.Time
+	Version     int32
+	EditPending bool
+	Erased      bool
 	Size        int32
 }
 
 func (q *Queries) PickLetters(ctx context.Context, arg PickLettersParams) ([]PickLettersRow, error) {
-	rows, err := q.db.Query(ctx, pickLetters, arg.GroupID, arg.Ids)
+	rows, err := q.db.Query(ctx, pickLetters, arg.Ids, arg.GroupID)
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +445,60 @@ func (q *Queries) PickLetters(ctx context.Context, arg PickLettersParams) ([]Pic
 			&i.PartitionID,
 			&i.Place,
 			&i.State,
-			&i.FailedAt,
+			&i.Version,
+			&i.EditPending,
+			&i.Erased,
+			&i.Size,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const pickMatchingLetters = `-- name: PickMatchingLetters :many
+SELECT i.id, i.partition_id, i.place, i.state, i.version, i.edit_pending, i.erased,
+       (coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0))::int AS size
+FROM onceward_inbox i WHERE onceward_matches(i, $1::int[], ($2::text)::jsonb)
+`
+
+type PickMatchingLettersParams struct {
+	PartitionIds []int32
+	Filter       string
+}
+
+type PickMatchingLettersRow struct {
+	ID          uuid.UUID
+	PartitionID int32
+	Place       int64
+	State       State
+	Version     int32
+	EditPending bool
+	Erased      bool
+	Size        int32
+}
+
+func (q *Queries) PickMatchingLetters(ctx context.Context, arg PickMatchingLettersParams) ([]PickMatchingLettersRow, error) {
+	rows, err := q.db.Query(ctx, pickMatchingLetters, arg.PartitionIds, arg.Filter)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []PickMatchingLettersRow
+	for rows.Next() {
+		var i PickMatchingLettersRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.PartitionID,
+			&i.Place,
+			&i.State,
+			&i.Version,
+			&i.EditPending,
+			&i.Erased,
 			&i.Size,
 		); err != nil {
 			return nil, err
@@ -207,13 +513,19 @@ func (q *Queries) PickLetters(ctx context.Context, arg PickLettersParams) ([]Pic
 
 const replayLetters = `-- name: ReplayLetters :many
 UPDATE onceward_inbox
-SET state = 'retrying', token = gen_random_uuid(), due_at = now(), attempts = 0, replayed_at = now(), original_error = error_message
-WHERE id = ANY($1::uuid[])
-RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at
+SET state = 'retrying', token = gen_random_uuid(), due_at = now(), attempts = 0, replayed_at = now(), original_error = error_message,
+    version = version + 1, run_id = $1
+WHERE id = ANY($2::uuid[])
+RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased
 `
 
-func (q *Queries) ReplayLetters(ctx context.Context, ids []uuid.UUID) ([]InboxRow, error) {
-	rows, err := q.db.Query(ctx, replayLetters, ids)
+type ReplayLettersParams struct {
+	RunID *uuid.UUID
+	Ids   []uuid.UUID
+}
+
+func (q *Queries) ReplayLetters(ctx context.Context, arg ReplayLettersParams) ([]InboxRow, error) {
+	rows, err := q.db.Query(ctx, replayLetters, arg.RunID, arg.Ids)
 	if err != nil {
 		return nil, err
 	}
@@ -250,6 +562,7 @@ func (q *Queries) ReplayLetters(ctx context.Context, ids []uuid.UUID) ([]InboxRo
 			&i.ErrorType,
 			&i.ErrorMessage,
 			&i.ErrorStack,
+			&i.Cause,
 			&i.FailedAt,
 			&i.EarlierFailures,
 			&i.Partner,
@@ -261,6 +574,10 @@ func (q *Queries) ReplayLetters(ctx context.Context, ids []uuid.UUID) ([]InboxRo
 			&i.ReplayedAt,
 			&i.OriginalError,
 			&i.ClosedAt,
+			&i.Version,
+			&i.RunID,
+			&i.EditPending,
+			&i.Erased,
 		); err != nil {
 			return nil, err
 		}

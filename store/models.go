@@ -62,6 +62,29 @@ func (ns NullState) Value() (driver.Value, error) {
 	return string(ns.State), nil
 }
 
+type AuditRow struct {
+	ID        uuid.UUID
+	At        time.Time
+	GroupName string
+	Operator  string
+	DbRole    string
+	Action    string
+	Reason    string
+	Detail    []byte
+}
+
+type EditRow struct {
+	ID         uuid.UUID
+	LetterID   uuid.UUID
+	State      string
+	Value      []byte
+	Operator   string
+	Reason     string
+	At         time.Time
+	Reviewer   string
+	ReviewedAt *time.Time
+}
+
 type Group struct {
 	ID           int16
 	Name         string
@@ -100,6 +123,7 @@ type InboxRow struct {
 	ErrorType       string
 	ErrorMessage    string
 	ErrorStack      string
+	Cause           int64
 	FailedAt        *time.Time
 	EarlierFailures []byte
 	Partner         string
@@ -111,6 +135,10 @@ type InboxRow struct {
 	ReplayedAt      *time.Time
 	OriginalError   string
 	ClosedAt        *time.Time
+	Version         int32
+	RunID           *uuid.UUID
+	EditPending     bool
+	Erased          bool
 }
 
 type Partition struct {
@@ -138,4 +166,39 @@ type Partition struct {
 	Discarded       int64
 	PrunedApplied   int64
 	PrunedDiscarded int64
+}
+
+type RunPart struct {
+	RunID           uuid.UUID
+	Number          int32
+	PartitionID     int32
+	State           string
+	LastLetter      *uuid.UUID
+	Size            int32
+	Applied         int32
+	Duplicate       int32
+	Ignored         int32
+	Failed          int32
+	Excluded        int32
+	Retrying        int32
+	Blocked         int32
+	Running         int32
+	Released        int64
+	Moved           []byte
+	MovedByReleased []byte
+	Entries         []byte
+}
+
+type RunRow struct {
+	ID        uuid.UUID
+	GroupID   int16
+	State     string
+	Operator  string
+	Reason    string
+	Selection string
+	Rate      float64
+	NextAt    time.Time
+	KeepGoing bool
+	StartedAt time.Time
+	EndedAt   *time.Time
 }

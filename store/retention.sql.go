@@ -101,10 +101,15 @@ func (q *Queries) PruneIDs(ctx context.Context, arg PruneIDsParams) error {
 }
 
 const pruneLetters = `-- name: PruneLetters :many
-DELETE FROM onceward_inbox WHERE id = ANY(ARRAY(
-    SELECT i.id FROM onceward_inbox i WHERE i.partition_id = $1 AND i.closed_at < $2::timestamptz LIMIT $3
-))
-RETURNING state
+WITH gone AS (
+    DELETE FROM onceward_inbox WHERE id = ANY(ARRAY(
+        SELECT i.id FROM onceward_inbox i WHERE i.partition_id = $1 AND i.closed_at < $2::timestamptz LIMIT $3
+    ))
+    RETURNING id, state
+), edits AS (
+    DELETE FROM onceward_edits WHERE letter_id = ANY(ARRAY(SELECT gone.id FROM gone))
+)
+SELECT state FROM gone
 `
 
 type PruneLettersParams struct {

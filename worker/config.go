@@ -36,6 +36,8 @@ type Config struct {
 	// RetryTopic and DLQTopic may hold {topic} and {group}. With a schedule, RetryTopic may hold {delay}.
 	RetryTopic string
 	DLQTopic   string
+	// AuditTopic gets a copy of the audit trail, and may hold {group}. Empty means none.
+	AuditTopic string
 	// ResendAfter is how long a published retry record may stay away before it is sent again.
 	ResendAfter time.Duration
 	// MaxRetryAfter caps a delay that a handler names.
@@ -72,7 +74,7 @@ func DefaultConfig() Config {
 	return Config{
 		Kafka:      kafkaconf.Settings{Brokers: "localhost:9092"},
 		Retry:      retry.Default,
-		RetryTopic: "{topic}.{group}.retry", DLQTopic: "{topic}.{group}.dlq",
+		RetryTopic: "{topic}.{group}.retry", DLQTopic: "{topic}.{group}.dlq", AuditTopic: "{group}.audit",
 		ResendAfter: time.Minute, MaxRetryAfter: time.Hour, Ordering: OrderStrict,
 		Workers: 4, BatchSize: 5000, BatchBytes: 4 << 20, BufferBytes: 16 << 20,
 		HandlerTimeout: 30 * time.Second, LockTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second,
@@ -135,6 +137,7 @@ func (c Config) validateTopics() error {
 			{"ONCEWARD_TOPICS", []string{topic}},
 			{"ONCEWARD_RETRY_TOPIC", c.RetryTopicsOf(topic)},
 			{"ONCEWARD_DLQ_TOPIC", []string{c.DLQTopicOf(topic)}},
+			{"ONCEWARD_AUDIT_TOPIC", c.auditTopics()},
 		} {
 			for _, name := range use.names {
 				if err := kafkaconf.CheckTopic(name); err != nil {

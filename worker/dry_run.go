@@ -32,6 +32,8 @@ type Trial struct {
 	ID       uuid.UUID `json:"id"`
 	EventID  string    `json:"event_id"`
 	Forecast Forecast  `json:"forecast"`
+	Amount   int64     `json:"amount"`
+	Currency string    `json:"currency"`
 	Class    Class     `json:"class,omitempty"`
 	Error    string    `json:"error,omitempty"`
 }
@@ -176,6 +178,7 @@ func (d *dryRun) report(t dryTurn, ids []uuid.UUID, report func(Trial)) (done in
 		}
 		done = slices.Index(ids, it.row.ID) + 1
 		trial := Trial{ID: it.row.ID, EventID: store.Text(it.facts.id, MaxIDBytes), Forecast: forecasts[it.outcome]}
+		trial.Amount, trial.Currency = it.facts.amount, store.Text(it.facts.currency, 16)
 		if trial.Forecast == WouldFail {
 			trial.Class, trial.Error = it.fate.failure.kind.class(), it.fate.failure.text
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"example.com/onceward/store"
+	"example.com/onceward/worker/internal/cause"
 	"example.com/onceward/worker/internal/notice"
 )
 
@@ -161,6 +162,7 @@ func (t *turn) rowOf(it *item, state store.State) store.InboxRow {
 
 	f := it.fate.failure
 	row.ErrorClass, row.ErrorType, row.ErrorMessage, row.ErrorStack = string(f.kind.class()), f.errorType, f.text, f.stack
+	row.Cause = cause.ID(row.ErrorClass, row.ErrorMessage)
 	row.Attempts, row.FailedAt = int32(it.fate.failures), &t.now //nolint:gosec // The policy bounds it.
 	if state == store.StateRetrying {
 		// The handler may have taken long, and the delay starts when it failed.
@@ -233,6 +235,7 @@ func insertOf(r *store.InboxRow) store.InsertInboxParams {
 		EventID: r.EventID, Claimed: r.Claimed, EventType: r.EventType, AggregateID: r.AggregateID, Amount: r.Amount, Currency: r.Currency,
 		Attempts: r.Attempts, Token: r.Token, DueAt: r.DueAt, FailedAt: r.FailedAt, FirstDeadAt: r.FirstDeadAt,
 		ErrorClass: r.ErrorClass, ErrorType: r.ErrorType, ErrorMessage: r.ErrorMessage, ErrorStack: r.ErrorStack, Partner: r.Partner,
+		Cause: r.Cause,
 	}
 }
 
@@ -251,7 +254,7 @@ func addUpdate(u *store.UpdateInboxParams, r *store.InboxRow, failed bool) {
 	u.EventIds, u.Claimed = append(u.EventIds, r.EventID), append(u.Claimed, r.Claimed)
 	u.EventTypes, u.AggregateIds = append(u.EventTypes, r.EventType), append(u.AggregateIds, r.AggregateID)
 	u.Amounts, u.Currencies = append(u.Amounts, r.Amount), append(u.Currencies, r.Currency)
-	u.Partners = append(u.Partners, r.Partner)
+	u.Partners, u.Causes = append(u.Partners, r.Partner), append(u.Causes, r.Cause)
 	u.Attempts, u.Tokens, u.DueAt = append(u.Attempts, r.Attempts), append(u.Tokens, token), append(u.DueAt, due)
 	u.ErrorClasses, u.ErrorTypes = append(u.ErrorClasses, class), append(u.ErrorTypes, r.ErrorType)
 	u.ErrorMessages, u.ErrorStacks = append(u.ErrorMessages, r.ErrorMessage), append(u.ErrorStacks, r.ErrorStack)

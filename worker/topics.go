@@ -32,15 +32,26 @@ func (c Config) RetryTopicsOf(topic string) []string {
 	return distinct(names)
 }
 
+func (c Config) auditTopics() []string {
+	if c.AuditTopic == "" {
+		return nil
+	}
+	return []string{strings.ReplaceAll(c.AuditTopic, "{group}", c.Group)}
+}
+
 // TopicPlan lists every topic that a worker touches, by role.
 type TopicPlan struct {
 	Main, Retry, DLQ []string
 	// Emitted are the topics that the domain publishes to. One that it also reads is in Main too.
 	Emitted []string
+	// Audit has one topic, or none.
+	Audit []string
 }
 
 // All lists each topic of the plan once.
-func (p TopicPlan) All() []string { return distinct(slices.Concat(p.Main, p.Retry, p.DLQ, p.Emitted)) }
+func (p TopicPlan) All() []string {
+	return distinct(slices.Concat(p.Main, p.Retry, p.DLQ, p.Emitted, p.Audit))
+}
 
 // PlanTopics works out the topics from the settings and the domain's own wishes.
 func PlanTopics(c Config, spec Spec) (TopicPlan, error) {
@@ -52,7 +63,7 @@ func PlanTopics(c Config, spec Spec) (TopicPlan, error) {
 		}
 	}
 	c.Topics = distinct(slices.Concat(c.Topics, own.Reads))
-	plan := TopicPlan{Main: c.Topics, Emitted: distinct(own.Emits)}
+	plan := TopicPlan{Main: c.Topics, Emitted: distinct(own.Emits), Audit: c.auditTopics()}
 	for _, topic := range plan.Main {
 		plan.Retry = append(plan.Retry, c.RetryTopicsOf(topic)...)
 		plan.DLQ = append(plan.DLQ, c.DLQTopicOf(topic))

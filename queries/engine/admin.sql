@@ -28,9 +28,5 @@ SELECT count(*) AS records, count(*) FILTER (WHERE due_at <= now()) AS due, coun
        coalesce(max(topic || ': ' || last_error) FILTER (WHERE refusals > 0), '')::text AS refusal
 FROM onceward_outbox;
 
--- name: InsertAudit :exec
-INSERT INTO onceward_audit (id, group_name, operator, action, reason, detail)
-VALUES (@id, @group_name, @operator, @action, @reason, (@detail::text)::jsonb);
-
 -- name: LatestAudit :many
 SELECT at, operator, reason FROM onceward_audit WHERE group_name = $1 AND action = $2 ORDER BY at DESC LIMIT 1;

@@ -1,6 +1,7 @@
+-- Without the order, a planner that has seen one long line expects any index to give a match at once.
 -- name: HeldKeys :many
 SELECT k::bigint FROM unnest(@key_hashes::bigint[]) AS k,
-LATERAL (SELECT FROM onceward_inbox i WHERE i.partition_id = @partition_id AND i.key_hash = k AND i.in_line LIMIT 1) line;
+LATERAL (SELECT FROM onceward_inbox i WHERE i.partition_id = @partition_id AND i.key_hash = k AND i.in_line ORDER BY i.place LIMIT 1) line;
 
 -- name: ParkedOffsets :many
 SELECT source_offset FROM onceward_inbox
@@ -11,10 +12,10 @@ INSERT INTO onceward_inbox (
     id, group_id, partition_id, generation, source_offset, state, key_hash, in_line,
     timestamp_ms, key, value, header_keys, header_values,
     event_id, claimed, event_type, aggregate_id, amount, currency,
-    attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, first_dead_at, partner
+    attempts, token, due_at, error_class, error_type, error_message, error_stack, failed_at, first_dead_at, partner, cause
 ) VALUES (
     $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20,
-    $21, $22, $23, $24, $25, $26, $27, $28, $29
+    $21, $22, $23, $24, $25, $26, $27, $28, $29, $30
 );
 
 -- name: ReadyRows :many
@@ -64,6 +65,7 @@ SET state = u.state::onceward_state, in_line = u.in_line, event_id = u.event_id,
     error_type = CASE WHEN u.error_class = '' THEN i.error_type ELSE u.error_type END,
     error_message = CASE WHEN u.error_class = '' THEN i.error_message ELSE u.error_message END,
     error_stack = CASE WHEN u.error_class = '' THEN i.error_stack ELSE u.error_stack END,
+    cause = CASE WHEN u.error_class = '' THEN i.cause ELSE u.cause END,
     failed_at = CASE WHEN u.error_class = '' THEN i.failed_at ELSE now() END,
     first_dead_at = coalesce(i.first_dead_at, CASE WHEN u.state = 'dead' THEN now() END),
     closed_at = CASE WHEN u.state::onceward_state > 'dead' THEN now() END
@@ -75,7 +77,7 @@ FROM (
            unnest(@attempts::int[]) AS attempts, unnest(@tokens::uuid[]) AS token, unnest(@due_at::timestamptz[]) AS due_at,
            unnest(@error_classes::text[]) AS error_class, unnest(@error_types::text[]) AS error_type,
            unnest(@error_messages::text[]) AS error_message, unnest(@error_stacks::text[]) AS error_stack,
-           unnest(@partners::text[]) AS partner
+           unnest(@partners::text[]) AS partner, unnest(@causes::bigint[]) AS cause
 ) u
 WHERE i.id = u.id;
 

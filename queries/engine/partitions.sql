@@ -45,10 +45,15 @@ FROM (
 ) u
 WHERE p.id = u.id;
 
+-- The orders hold the planner to the indexes of those states; see HeldKeys.
 -- name: SurveyPartitions :many
 SELECT p.id, p.topic, p.partition, p.owner, p.turn, p.waiting, g.paused, g.calls_paused,
-       (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'ready'))::boolean AS has_ready,
-       (p.waiting > 0 AND EXISTS (SELECT FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'calling'))::boolean AS has_calling,
+       (p.waiting > 0 AND (
+           SELECT i.place FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'ready' ORDER BY i.place LIMIT 1
+       ) IS NOT NULL)::boolean AS has_ready,
+       (p.waiting > 0 AND (
+           SELECT i.place FROM onceward_inbox i WHERE i.partition_id = p.id AND i.state = 'calling' ORDER BY i.partner, i.due_at LIMIT 1
+       ) IS NOT NULL)::boolean AS has_calling,
        (current_setting('transaction_read_only') = 'on')::boolean AS read_only
 FROM onceward_partitions p JOIN onceward_groups g ON g.id = p.group_id
 WHERE p.group_id = $1;

@@ -22,10 +22,15 @@ UPDATE onceward_partitions p SET pruned_applied = p.pruned_applied + c.n
 FROM (SELECT partition_id, count(*) AS n FROM gone GROUP BY 1) c WHERE p.id = c.partition_id;
 
 -- name: PruneLetters :many
-DELETE FROM onceward_inbox WHERE id = ANY(ARRAY(
-    SELECT i.id FROM onceward_inbox i WHERE i.partition_id = @partition_id AND i.closed_at < @cutoff::timestamptz LIMIT @max_rows
-))
-RETURNING state;
+WITH gone AS (
+    DELETE FROM onceward_inbox WHERE id = ANY(ARRAY(
+        SELECT i.id FROM onceward_inbox i WHERE i.partition_id = @partition_id AND i.closed_at < @cutoff::timestamptz LIMIT @max_rows
+    ))
+    RETURNING id, state
+), edits AS (
+    DELETE FROM onceward_edits WHERE letter_id = ANY(ARRAY(SELECT gone.id FROM gone))
+)
+SELECT state FROM gone;
 
 -- name: CountPrunedDiscards :exec
 UPDATE onceward_partitions SET pruned_discarded = pruned_discarded + @n WHERE id = @id;

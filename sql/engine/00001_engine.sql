@@ -129,6 +129,8 @@ CREATE TABLE onceward_inbox (
     error_type    text NOT NULL,
     error_message text NOT NULL,
     error_stack   text NOT NULL,
+    -- A hash of the class and of the message without its ids and numbers.
+    cause         bigint NOT NULL DEFAULT 0,
     failed_at     timestamptz,
     earlier_failures jsonb NOT NULL DEFAULT '[]',
 
@@ -144,6 +146,13 @@ CREATE TABLE onceward_inbox (
     replayed_at    timestamptz,
     original_error text NOT NULL DEFAULT '',
     closed_at      timestamptz,
+
+    -- Raised by each operator's action, so that the next can tell that it saw an older state.
+    version      integer NOT NULL DEFAULT 0,
+    -- The stored run that replayed the row last.
+    run_id       uuid,
+    edit_pending boolean NOT NULL DEFAULT false,
+    erased       boolean NOT NULL DEFAULT false,
 
     UNIQUE (partition_id, generation, source_offset)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_analyze_scale_factor = 0.02);

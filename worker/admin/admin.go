@@ -25,8 +25,10 @@ type Admin struct {
 	spec     worker.Spec
 	plan     worker.TopicPlan
 	operator string
-	pool     *pgxpool.Pool
-	broker   *lazyCluster
+	// role is set only for a named operator, whose token was checked.
+	role   Role
+	pool   *pgxpool.Pool
+	broker *lazyCluster
 }
 
 // InputError is a request that cannot be met as it was put, whatever the servers do.
@@ -35,6 +37,25 @@ type InputError string
 func (e InputError) Error() string { return string(e) }
 
 func inputErrorf(format string, args ...any) error { return InputError(fmt.Sprintf(format, args...)) }
+
+// The kinds of refusal, for errors.Is. Each error says more in its own text.
+var (
+	ErrNotFound  = errors.New("not found")
+	ErrChanged   = errors.New("it changed meanwhile")
+	ErrForbidden = errors.New("not allowed")
+)
+
+type refusal struct {
+	kind error
+	text string
+}
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.kind }
+
+func refusef(kind error, format string, args ...any) error {
+	return refusal{kind, fmt.Sprintf(format, args...)}
+}
 
 // Open checks the settings. Postgres and Kafka are each reached only once an action needs them.
 // Actions are recorded under the name of the process's user; see As.
@@ -61,7 +82,7 @@ func Open(ctx context.Context, cfg worker.Config, spec worker.Spec) (*Admin, err
 // As returns an Admin on the same connections that records actions under another name.
 func (a *Admin) As(operator string) *Admin {
 	named := *a
-	named.operator = operator
+	named.operator, named.role = operator, ""
 	return &named
 }
 

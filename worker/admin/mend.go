@@ -12,7 +12,7 @@ import (
 	"example.com/onceward/worker/internal/notice"
 )
 
-// Outcome is what an action on dead letters did. It is also valid beside an error: it counts what was committed.
+// Outcome is what an action on letters did. It is also valid beside an error: it counts what was committed.
 type Outcome struct {
 	Action  Action    `json:"action"`
 	Done    int       `json:"done"`
@@ -20,9 +20,12 @@ type Outcome struct {
 }
 
 // Replay queues letters to run again, through the retry topic and with a fresh set of attempts.
-// A worker runs them; Replay does not wait for that.
+// It queues them all before it returns and keeps no account of what becomes of them; StartRun does.
 func (a *Admin) Replay(ctx context.Context, selection Selection, reason string) (Outcome, error) {
-	return a.mend(ctx, selection, ActionReplay, reason, a.replay)
+	replay := func(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) ([]touched, error) {
+		return a.queue(ctx, q, partition, ids, nil)
+	}
+	return a.mend(ctx, selection, reason, mending{ActionReplay, ScopeOpen, whyNotReplay, replay})
 }
 
 // Discard closes letters without applying them, and releases the events held behind them.
@@ -31,107 +34,138 @@ func (a *Admin) Discard(ctx context.Context, selection Selection, reason string)
 	if err := RequireReason(reason); err != nil {
 		return Outcome{Action: ActionDiscard}, err
 	}
-	return a.mend(ctx, selection, ActionDiscard, reason, discard)
+	return a.mend(ctx, selection, reason, mending{ActionDiscard, ScopeOpen, ScopeOpen.whyNot, discard})
 }
 
-// change acts on dead letters of one partition, whose lock is held.
-type change func(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) error
+// Erase removes the key, value, headers, edits and error texts of closed letters from Postgres.
+// Their ids, positions and amounts stay. Copies in Kafka and in backups are out of its reach.
+func (a *Admin) Erase(ctx context.Context, selection Selection, reason string) (Outcome, error) {
+	if err := RequireReason(reason); err != nil {
+		return Outcome{Action: ActionErase}, err
+	}
+	return a.mend(ctx, selection, reason, mending{ActionErase, ScopeClosed, ScopeClosed.whyNot, erase})
+}
 
-func (a *Admin) mend(ctx context.Context, selection Selection, action Action, reason string, apply change) (Outcome, error) {
-	outcome := Outcome{Action: action, Skipped: slices.Clone(selection.skipped)}
-	_, partitions, err := a.partitions(ctx)
+// RetryNow makes waiting retries due. Each still spends its attempt.
+func (a *Admin) RetryNow(ctx context.Context, selection Selection, reason string) (Outcome, error) {
+	return a.mend(ctx, selection, reason, mending{ActionRetryNow, ScopeRetrying, ScopeRetrying.whyNot, hasten})
+}
+
+// touched is a row that an action changed. Its offset names it even after a restore, which gives it a new id.
+type touched = store.EraseLettersRow
+
+// mending is an action on letters. apply gets those of one partition, whose lock is held.
+type mending struct {
+	action  Action
+	scope   LetterScope
+	objects objection
+	apply   func(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) ([]touched, error)
+}
+
+func (a *Admin) mend(ctx context.Context, selection Selection, reason string, m mending) (Outcome, error) {
+	outcome := Outcome{Action: m.action, Skipped: selection.Skipped()}
+	if err := cmp.Or(a.mayAct(), selection.require(m.scope)); err != nil {
+		return outcome, err
+	}
+	group, err := a.layout(ctx)
 	if err != nil {
 		return outcome, err
 	}
-	byID := map[int32]store.Partition{}
-	for _, partition := range partitions {
-		byID[partition.ID] = partition
-	}
-	for _, chunk := range selection.chunks() {
-		partition := byID[chunk[0].partition]
-		var ids []uuid.UUID
+	for _, chunk := range selection.chunks(func(int) int { return chunkRows }) {
+		partition := group.partitions[chunk[0].partition]
+		var done []touched
 		var skipped []Skipped
 		err := a.inTx(ctx, func(q *store.Queries) (err error) {
-			if ids, skipped, err = lockUnchanged(ctx, q, partition, chunk); err != nil || len(ids) == 0 {
+			if done, skipped, err = m.do(ctx, q, partition, chunk); err != nil || len(done) == 0 {
 				return err
 			}
-			if err := apply(ctx, q, partition, ids); err != nil {
-				return err
-			}
-			return a.record(ctx, q, action, reason, map[string][]uuid.UUID{"letters": ids})
+			return a.record(ctx, q, m.action, reason, map[string]any{
+				"topic": partition.Topic, "partition": partition.Partition,
+				"letters": mapped(done, func(t touched) uuid.UUID { return t.ID }),
+				"offsets": mapped(done, func(t touched) int64 { return t.SourceOffset }),
+			})
 		})
 		if err != nil {
 			return outcome, err
 		}
-		outcome.Done += len(ids)
+		outcome.Done += len(done)
 		outcome.Skipped = append(outcome.Skipped, skipped...)
 	}
 	return outcome, nil
 }
 
-// lockUnchanged takes the partition's lock, then sorts out the letters that are still as they were picked.
-func lockUnchanged(ctx context.Context, q *store.Queries, partition store.Partition, chunk []pick) (unchanged []uuid.UUID, skipped []Skipped, err error) {
-	if _, err := q.LockPartitions(ctx, []int32{partition.ID}); err != nil {
-		return nil, nil, err
+func (m mending) do(ctx context.Context, q *store.Queries, partition store.Partition, chunk []pick) ([]touched, []Skipped, error) {
+	ids, skipped, err := lockUnchanged(ctx, q, partition, chunk, m.objects)
+	if err != nil || len(ids) == 0 {
+		return nil, skipped, err
 	}
-	ids := make([]uuid.UUID, len(chunk))
-	for i, picked := range chunk {
-		ids[i] = picked.id
-	}
-	rows, err := lookUp(ctx, q, partition.GroupID, ids)
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, picked := range chunk {
-		row := rows[picked.id]
-		why := whyNotOpen(row)
-		if why == "" && pickOf(row) != picked {
-			why = "it was edited or failed again"
-		}
-		if why == "" {
-			unchanged = append(unchanged, picked.id)
-		} else {
-			skipped = append(skipped, Skipped{picked.id, "it changed meanwhile: " + why})
+	done, err := m.apply(ctx, q, partition, ids)
+	// A retry falls due without the partition's lock. Nothing else can slip away.
+	for _, id := range ids {
+		if len(done) < len(ids) && !slices.ContainsFunc(done, func(t touched) bool { return t.ID == id }) {
+			skipped = append(skipped, Skipped{id, "it is due already"})
 		}
 	}
-	return unchanged, skipped, nil
+	return done, skipped, err
 }
 
-func (a *Admin) replay(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) error {
-	// With other settings than the workers', the record would go where nobody reads it.
-	retryTopic := a.cfg.RetryTopicOf(partition.Topic, 0)
+func (a *Admin) layout(ctx context.Context) (layout, error) {
+	group, err := a.group(ctx)
+	if err != nil {
+		return layout{}, err
+	}
+	return layoutOf(ctx, store.New(a.pool), group)
+}
+
+// replayTopic refuses other settings than the workers': the records would go where nobody reads them.
+func (a *Admin) replayTopic(ctx context.Context, q *store.Queries, partition store.Partition) (string, error) {
+	topic := a.cfg.RetryTopicOf(partition.Topic, 0)
 	bound, err := q.BoundTopics(ctx, partition.GroupID)
-	if err != nil {
-		return err
+	if err == nil && !slices.Contains(bound, topic) {
+		err = fmt.Errorf("group %s does not read %s; use the workers' ONCEWARD_RETRY_TOPIC and ONCEWARD_RETRY_SCHEDULE", a.cfg.Group, topic)
 	}
-	if !slices.Contains(bound, retryTopic) {
-		return fmt.Errorf("group %s does not read %s; use the workers' ONCEWARD_RETRY_TOPIC and ONCEWARD_RETRY_SCHEDULE", a.cfg.Group, retryTopic)
-	}
-	rows, err := q.ReplayLetters(ctx, ids)
+	return topic, err
+}
+
+func (a *Admin) queue(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID, run *uuid.UUID) ([]touched, error) {
+	topic, err := a.replayTopic(ctx, q, partition)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	rows, err := q.ReplayLetters(ctx, store.ReplayLettersParams{Ids: ids, RunID: run})
+	if err != nil {
+		return nil, err
 	}
 	slices.SortFunc(rows, func(r, s store.InboxRow) int { return cmp.Compare(r.Place, s.Place) })
 	origin := notice.Origin{Group: a.cfg.Group, Topic: partition.Topic, Partition: partition.Partition}
-	notices := make([]store.InsertOutboxParams, len(rows))
+	notices, done := make([]store.InsertOutboxParams, len(rows)), make([]touched, len(rows))
 	for i := range rows {
-		notices[i] = notice.Of(&rows[i], origin, retryTopic)
+		notices[i], done[i] = notice.Of(&rows[i], origin, topic), touched{ID: rows[i].ID, SourceOffset: rows[i].SourceOffset}
 	}
 	_, err = q.InsertOutbox(ctx, notices)
-	return err
+	return done, err
 }
 
-func discard(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) error {
-	keyHashes, err := q.DiscardLetters(ctx, ids)
+func discard(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) (done []touched, err error) {
+	rows, err := q.DiscardLetters(ctx, ids)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	lines := store.PromoteLinesParams{PartitionID: partition.ID}
-	for _, hash := range keyHashes {
-		if hash != nil {
-			lines.KeyHashes = append(lines.KeyHashes, *hash)
+	for _, row := range rows {
+		if done = append(done, touched{ID: row.ID, SourceOffset: row.SourceOffset}); row.KeyHash != nil {
+			lines.KeyHashes = append(lines.KeyHashes, *row.KeyHash)
 		}
 	}
 	_, err = q.PromoteLines(ctx, lines)
-	return err
+	return done, err
+}
+
+func erase(ctx context.Context, q *store.Queries, _ store.Partition, ids []uuid.UUID) ([]touched, error) {
+	return q.EraseLetters(ctx, ids)
+}
+
+func hasten(ctx context.Context, q *store.Queries, _ store.Partition, ids []uuid.UUID) ([]touched, error) {
+	rows, err := q.HastenRetries(ctx, ids)
+	return mapped(rows, func(row store.HastenRetriesRow) touched { return touched(row) }), err
 }

@@ -35,6 +35,9 @@ type SendResult struct {
 // Send is Publish, recorded in the audit trail. Kafka and Postgres share no transaction, and sending
 // must work while Postgres is down, so a failure to record is logged and is not an error.
 func (a *Admin) Send(ctx context.Context, input io.Reader, options SendOptions) (SendResult, error) {
+	if err := a.mayAct(); err != nil {
+		return SendResult{}, err
+	}
 	result, err := Publish(ctx, a.cfg, a.spec, input, options.Topic)
 	if result.Sent == 0 {
 		return result, err
@@ -48,7 +51,7 @@ func (a *Admin) Send(ctx context.Context, input io.Reader, options SendOptions) 
 	// What went out before an interrupt is recorded too.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	auditErr := a.record(ctx, store.New(a.pool), ActionSend, options.Reason, detail)
+	auditErr := a.inTx(ctx, func(q *store.Queries) error { return a.record(ctx, q, ActionSend, options.Reason, detail) })
 	if result.Audited = auditErr == nil; !result.Audited {
 		a.cfg.Logger.Warn("the records were sent, but the audit trail does not say so", "error", auditErr)
 	}

@@ -44,6 +44,9 @@ func (a *Admin) createTopics(ctx context.Context, names []string, options SetupO
 			config["retention.ms"] = strconv.FormatInt(dlqRetention.Milliseconds(), 10)
 			config["retention.bytes"] = "-1"
 		}
+		if slices.Contains(a.plan.Audit, name) {
+			config["retention.ms"], config["retention.bytes"] = "-1", "-1"
+		}
 		topics = append(topics, kafka.TopicSpecification{
 			Topic: name, Config: config,
 			NumPartitions: cmp.Or(options.Partitions, DefaultPartitions), ReplicationFactor: cmp.Or(options.Replication, brokerDefault),

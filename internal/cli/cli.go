@@ -34,7 +34,7 @@ func Main(service worker.Service) {
 // Run runs one command and returns its exit status: 0 fine, 1 failed or found a fault, 2 wrong usage.
 // args leaves out the program's name. Logs go to stderr from several goroutines.
 func Run(ctx context.Context, service worker.Service, args []string, stdin io.Reader, stdout, stderr io.Writer, getenv func(string) string) int {
-	app := &app{service: service, stdin: stdin, stderr: stderr, getenv: getenv, out: newPrinter(stdout), settings: newSettings(service.Describe())}
+	app := &app{service: service, stdin: stdin, stdout: stdout, stderr: stderr, getenv: getenv, out: newPrinter(stdout), settings: newSettings(service.Describe())}
 	root := app.rootCommand()
 	// Given nil, cobra would read the process's own arguments.
 	root.SetArgs(append([]string{}, args...))
@@ -62,8 +62,10 @@ func Run(ctx context.Context, service worker.Service, args []string, stdin io.Re
 
 // app is one run of the command line.
 type app struct {
-	service  worker.Service
-	stdin    io.Reader
+	service worker.Service
+	stdin   io.Reader
+	// stdout is for output that brings its own format; all else goes through out.
+	stdout   io.Writer
 	stderr   io.Writer
 	getenv   func(string) string
 	out      *printer
@@ -78,7 +80,8 @@ func usagef(format string, args ...any) error { return admin.InputError(fmt.Spri
 func (a *app) rootCommand() *cobra.Command {
 	root := parent("onceward", "Apply Kafka events to Postgres exactly once",
 		a.setupCommand(), a.runCommand(), a.sendCommand(), a.statusCommand(), a.verifyCommand(),
-		a.dlqCommand(), a.offsetsCommand(), a.pauseCommand(), a.resumeCommand(), a.relayCommand(), a.idsCommand())
+		a.dlqCommand(), a.retryCommand(), a.eventCommand(), a.auditCommand(), a.tokenCommand(),
+		a.offsetsCommand(), a.pauseCommand(), a.resumeCommand(), a.relayCommand(), a.idsCommand())
 	root.Long = root.Short + ".\n\nEach setting is a flag and a variable: --database-url is ONCEWARD_DATABASE_URL. The flag wins.\n" +
 		"Exit status: 0 fine, 1 failed or found a fault, 2 wrong usage."
 	root.Example = "  export ONCEWARD_DATABASE_URL=postgres://localhost/books\n  onceward setup\n  onceward run &\n  onceward send events.jsonl\n  onceward verify"
@@ -143,8 +146,13 @@ func (a *app) withAdmin(run func(ctx context.Context, group *admin.Admin, args [
 
 func (a *app) openAdmin(ctx context.Context) (*admin.Admin, error) {
 	group, err := admin.Open(ctx, a.settings.engine, a.service.Describe())
-	if err == nil && a.settings.operator != "" {
-		group = group.As(a.settings.operator)
+	switch {
+	case err != nil:
+		return nil, err
+	case a.settings.operators != nil:
+		return group.For(a.settings.signedIn), nil
+	case a.settings.operator != "":
+		return group.As(a.settings.operator), nil
 	}
-	return group, err
+	return group, nil
 }

@@ -5,10 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-
-	"golang.org/x/term"
 
 	"example.com/onceward/internal/plaintext"
 )
@@ -18,7 +15,7 @@ func (a *app) confirm(ctx context.Context, action string) error {
 	if a.yes {
 		return nil
 	}
-	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+	if !isTerminal(a.stdin) {
 		return usagef("this would %s; with no terminal to ask on, confirm with --yes", action)
 	}
 	fmt.Fprintf(a.stderr, "This will %s. Go on? [y/N] ", plaintext.Line(action))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"example.com/onceward/internal/plaintext"
@@ -14,111 +13,110 @@ import (
 )
 
 func (a *app) dlqCommand() *cobra.Command {
-	replay := a.mendCommand(mending{act: (*admin.Admin).Replay, verb: "replay", report: "Queued %s for replay."}, &cobra.Command{
-		Use:     "replay ID... | --all",
-		Short:   "Run dead letters again",
-		Long:    "Queue dead letters to run again, with a fresh set of attempts. A worker runs them; this does not wait for it.",
-		Example: "  onceward dlq replay 019c13a4-5e00-7c3b-9d1e-2f6a8b0c4d57\n  onceward dlq replay --all --yes",
-	})
-	discard := a.mendCommand(mending{act: (*admin.Admin).Discard, verb: "discard", report: "Discarded %s.", needsReason: true}, &cobra.Command{
-		Use:     "discard ID... | --all --reason TEXT",
-		Short:   "Close dead letters without applying them, and release their keys",
-		Example: `  onceward dlq discard 019c13a4-5e00-7c3b-9d1e-2f6a8b0c4d57 --reason "test order"`,
-	})
-	return parent("dlq", "List, replay and discard dead letters", a.listCommand(), replay, discard)
+	return parent("dlq", "Look into dead letters, mend them and replay them",
+		a.summaryCommand(), a.listCommand(), a.showCommand(), a.editCommand(), a.approveCommand(), a.rejectCommand(),
+		a.replayCommand(), a.runsCommand(), a.cancelCommand(), a.reportCommand(),
+		a.discardCommand(), a.exportCommand(), a.eraseCommand())
 }
 
-func (a *app) listCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "list",
-		Short:   "List every open dead letter",
-		Example: "  onceward dlq list\n  onceward dlq list --json | jq -r 'select(.class == \"transient\").id'",
-		Args:    cobra.NoArgs,
-		RunE: a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
-			listed := 0
-			for letter, err := range group.Letters(ctx) {
-				if err != nil {
-					return err
-				}
-				a.out.result(letter, func() {
-					if listed == 0 {
-						a.out.row("ID", "FAILED", "CLASS", "EVENT", "POSITION", "ERROR")
-					}
-					a.out.row(letter.ID, letter.FailedAt.Format(time.RFC3339), letter.Class, plaintext.Shorten(cmp.Or(letter.EventID, "-"), 64),
-						fmt.Sprintf("%s/%d@%d", letter.Topic, letter.Partition, letter.Offset), plaintext.Shorten(letter.Error, 200))
-				})
-				// Lining up columns holds rows in memory.
-				if listed++; listed%1000 == 0 {
-					if err := a.out.flush(); err != nil {
-						return err
-					}
-				}
-			}
-			if listed == 0 && !a.out.json {
-				a.out.linef("There are no dead letters.")
-			}
-			return nil
-		}),
+func (a *app) summaryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "summary",
+		Short:   "Group the dead letters by cause, with what they hold up and the money at stake",
+		Example: "  onceward dlq summary\n  onceward dlq summary --since 1h --type order.refunded",
 	}
-}
-
-// mending is an action on dead letters.
-type mending struct {
-	act          func(*admin.Admin, context.Context, admin.Selection, string) (admin.Outcome, error)
-	verb, report string
-	needsReason  bool
-}
-
-func (a *app) mendCommand(m mending, cmd *cobra.Command) *cobra.Command {
-	var all bool
-	var reason string
-	var ids []uuid.UUID
-	cmd.Flags().BoolVar(&all, "all", false, "every open dead letter, after confirmation")
-	reasonFlag(cmd, &reason)
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if all == (len(args) > 0) {
-			return usagef("give either the ids of dead letters or --all")
-		}
-		for _, arg := range args {
-			id, err := uuid.Parse(arg)
-			if err != nil {
-				return usagef("%q is not the id of a dead letter; those are in the first column of `onceward dlq list`", arg)
-			}
-			ids = append(ids, id)
-		}
-		if m.needsReason {
-			return admin.RequireReason(reason)
-		}
-		return nil
-	}
+	filter := filterFlags(cmd)
 	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
-		selection, err := a.selectLetters(ctx, group, m.verb, ids)
+		summary, err := group.Summary(ctx, *filter)
 		if err != nil {
 			return err
 		}
-		outcome, err := m.act(group, ctx, selection, reason)
-		a.out.result(outcome, func() {
-			for _, skipped := range outcome.Skipped {
-				a.out.linef("Skipped %s: %s.", skipped.ID, skipped.Why)
+		a.out.result(summary, func() {
+			if len(summary.Causes) == 0 {
+				a.printNoLetters(*filter)
+			} else {
+				a.printSummary(summary)
 			}
-			a.out.linef(m.report, plaintext.Count(outcome.Done, "dead letter"))
 		})
-		if err == nil && len(outcome.Skipped) > 0 {
-			return fmt.Errorf("could not %s %s", m.verb, plaintext.Count(len(outcome.Skipped), "dead letter"))
-		}
-		return err
+		return nil
 	})
 	return cmd
 }
 
-// selectLetters picks the given letters or, with none given, all that the operator then confirms.
-func (a *app) selectLetters(ctx context.Context, group *admin.Admin, verb string, ids []uuid.UUID) (admin.Selection, error) {
-	if len(ids) > 0 {
-		return group.Select(ctx, ids...)
+func (a *app) printSummary(summary admin.Summary) {
+	a.out.linef("%s, holding %s. At stake: %s. Held: %s.", plaintext.Count(summary.Letters, "dead letter"),
+		plaintext.Count(summary.Held, "event"), money(summary.AtStake), money(summary.HeldMoney))
+	for _, cause := range summary.Causes {
+		a.out.row()
+		a.out.linef("--cause %s  (%s)", cause.ID, cause.Class)
+		a.out.linef("  %s", plaintext.Shorten(cause.Pattern, longestError))
+		a.out.linef("  %s, holding %s. At stake: %s.", plaintext.Count(cause.Count, "letter"), plaintext.Count(cause.Held, "event"), money(cause.AtStake))
+		a.out.linef("  First seen %s, last %s.", stamp(cause.FirstSeen), stamp(cause.LastSeen))
 	}
-	selection, err := group.SelectAll(ctx)
-	if err == nil && selection.Len() > 0 {
-		err = a.confirm(ctx, verb+" "+plaintext.Count(selection.Len(), "dead letter"))
+	if summary.MoreCauses > 0 {
+		a.out.row()
+		a.out.linef("Not listed: %s. Narrow the filter to see them.", plaintext.Count(summary.MoreCauses, "smaller cause"))
 	}
-	return selection, err
+}
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List dead letters, oldest first",
+		Long:  "List dead letters, oldest first. The table is paged; --json prints them all unless --limit is given.",
+		Example: "  onceward dlq list\n  onceward dlq list --class permanent --since 2h --limit 200\n" +
+			"  onceward dlq list --json | jq -r .event_id",
+	}
+	filter := filterFlags(cmd)
+	letterScopeFlags(cmd, filter)
+	paging := pageFlags(cmd)
+	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
+		return printPages(a, paging, listing[admin.Letter]{
+			read:   func(page admin.Page) (admin.Paged[admin.Letter], error) { return group.List(ctx, *filter, page) },
+			header: []any{"ID", "FAILED", "CLASS", "EVENT", "POSITION", "ERROR"},
+			cells: func(letter admin.Letter) []any {
+				return []any{letter.ID, stamp(letter.FailedAt), letter.Class, eventName(letter.EventID), letter.Position(),
+					marks(letter) + plaintext.Shorten(letter.Error, longestError)}
+			},
+			printNone: func() { a.printNoLetters(*filter) },
+		})
+	})
+	return cmd
+}
+
+// marks go before a letter's error, which they may have put out of date.
+func marks(letter admin.Letter) string {
+	switch {
+	case letter.ClosedAt != nil && letter.Erased:
+		return fmt.Sprintf("[%s, erased] ", letter.State)
+	case letter.ClosedAt != nil:
+		return fmt.Sprintf("[%s] ", letter.State)
+	case letter.EditPending:
+		return "[edit awaits approval] "
+	case letter.Edited:
+		return "[edited] "
+	}
+	return ""
+}
+
+func (a *app) printNoLetters(filter admin.Filter) {
+	if filter.IsZero() {
+		a.out.linef("There are no %ss.", nounOf(filter.Scope))
+	} else {
+		a.out.linef("No %s matches %s.", nounOf(filter.Scope), filter)
+	}
+}
+
+// longestError is how many characters of an error a table shows.
+const longestError = 200
+
+func eventName(id string) string { return plaintext.Shorten(cmp.Or(id, "-"), 64) }
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func money(sums admin.Money) string {
+	if len(sums) == 0 {
+		return "none"
+	}
+	return sums.String()
 }

@@ -9,6 +9,7 @@ import (
 // flagWords are what the shell offers as a flag's value, by the flag's name.
 var flagWords = map[string][]string{
 	"from": {"beginning", "end", "committed"}, "to": {"beginning", "end", "committed"}, "uncommitted": {"beginning", "end"},
+	"class": {"transient", "permanent", "bug", "conflict"}, "role": {"operator", "viewer"},
 	"ordering": {"strict", "retry", "none"}, "log-level": {"debug", "info", "warn", "error"}, "log-format": {"text", "json"},
 }
 

@@ -63,6 +63,9 @@ func (a *app) importCommand() *cobra.Command {
 }
 
 func (a *app) importIDs(ctx context.Context, ids iter.Seq2[string, error], options admin.ImportOptions) error {
+	if err := a.settings.mayAct(); err != nil {
+		return err
+	}
 	group, err := a.openAdmin(ctx)
 	if err != nil {
 		return err

@@ -53,7 +53,7 @@ func (a *app) moveCommand() *cobra.Command {
 	cmd.Flags().StringVar(&to, "to", "", "`position`: beginning, end, committed, an offset or a time")
 	scopeFlags(cmd, &scope)
 	reasonFlag(cmd, &reason)
-	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
+	cmd.RunE = a.withOperator(func(ctx context.Context, group *admin.Admin, _ []string) error {
 		position, err := admin.ParsePosition(to)
 		if err != nil {
 			return usagef("--to takes beginning, end, committed, an offset or a time: %v", err)
@@ -87,7 +87,7 @@ func (a *app) acceptGapCommand() *cobra.Command {
 		Short:   "Go on past records that Kafka lost before they were read",
 		Example: `  onceward offsets accept-gap --reason "retention; the producer will resend"`,
 		Args:    cobra.NoArgs,
-		RunE: a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
+		RunE: a.withOperator(func(ctx context.Context, group *admin.Admin, _ []string) error {
 			return a.printMoves(group.AcceptGaps(ctx, scope, reason))
 		}),
 	}

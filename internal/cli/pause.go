@@ -45,7 +45,7 @@ func (a *app) switchCommand(choose func() groupSwitch, cmd *cobra.Command) *cobr
 	var reason string
 	reasonFlag(cmd, &reason)
 	cmd.Args = cobra.NoArgs
-	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
+	cmd.RunE = a.withOperator(func(ctx context.Context, group *admin.Admin, _ []string) error {
 		chosen := choose()
 		result, err := chosen.act(group, ctx, reason)
 		if err != nil {

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf16"
+
+	"golang.org/x/term"
 
 	"example.com/onceward/internal/plaintext"
 )
@@ -33,23 +35,16 @@ func (p *printer) result(value any, asText func()) {
 		asText()
 		return
 	}
+	p.asJSON(value)
+}
+
+func (p *printer) asJSON(value any) {
 	encoded, err := json.Marshal(value)
 	if err != nil {
 		p.err = err
 		return
 	}
-	// JSON itself escapes only the C0 controls.
-	var line strings.Builder
-	for _, r := range string(encoded) {
-		if strconv.IsPrint(r) {
-			line.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&line, `\u%04x`, unit)
-		}
-	}
-	fmt.Fprintln(p.out, line.String())
+	fmt.Fprintln(p.out, plaintext.JSON(encoded))
 }
 
 func (p *printer) linef(format string, args ...any) {
@@ -65,6 +60,19 @@ func (p *printer) row(cells ...any) {
 	fmt.Fprintln(p.table, strings.Join(texts, "\t"))
 }
 
+// heading starts a section.
+func (p *printer) heading(format string, args ...any) {
+	p.row()
+	p.linef(format, args...)
+}
+
+// block prints text of any number of lines, each after the indent, so that none can pass for our own.
+func (p *printer) block(indent, text string) {
+	for line := range strings.Lines(text) {
+		p.row(indent + strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))
+	}
+}
+
 // flush returns the first error that printing met.
 func (p *printer) flush() error {
 	if p.err == nil {
@@ -74,6 +82,25 @@ func (p *printer) flush() error {
 		p.err = p.out.Flush()
 	}
 	return p.err
+}
+
+// notef tells the operator something on standard error, where it stays out of the result.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, plaintext.Block(fmt.Sprintf(format, args...)))
+}
+
+// aside sends what print prints to standard error, at once.
+func (a *app) aside(print func()) error {
+	results := a.out
+	a.out = newPrinter(a.stderr)
+	defer func() { a.out = results }()
+	print()
+	return a.out.flush()
+}
+
+func isTerminal(stream any) bool {
+	file, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(file.Fd()))
 }
 
 func orDash(n *int64) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,14 +13,11 @@ import (
 	"example.com/onceward/worker/admin"
 )
 
-// httpOff as ONCEWARD_HTTP_ADDR turns the endpoints off, and the counting of metrics with them.
-const httpOff = "off"
-
 func (a *app) runCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "run",
 		Short:   "Apply events until stopped",
-		Long:    "Apply events and relay the outbox until SIGINT or SIGTERM. Any number of instances may run at once.",
+		Long:    "Apply events, relay the outbox and keep stored replays going until SIGINT or SIGTERM. Any number of instances may run at once.",
 		Example: "  onceward run\n  onceward run --retry-schedule 10s,30s,2m,5m --http-addr 127.0.0.1:0",
 		Args:    cobra.NoArgs,
 		RunE:    a.withSettings(func(ctx context.Context, _ []string) error { return a.serve(ctx, a.newWorker) }),
@@ -43,9 +41,37 @@ func (a *app) newWorker(config worker.Config) (process, error) {
 	}
 	run := func(ctx context.Context) error {
 		defer closeGauges()
+		stopDriving, err := a.driveRuns(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer stopDriving()
 		return engine.Run(ctx)
 	}
 	return process{run: run, health: monitoring.Health{Waiting: engine.Waiting, Broken: engine.Broken}}, nil
+}
+
+// driveRuns keeps stored replays going, on connections of its own, until stop is called.
+func (a *app) driveRuns(ctx context.Context, config worker.Config) (stop func(), err error) {
+	group, err := admin.Open(context.WithoutCancel(ctx), config, a.service.Describe())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		defer group.Close()
+		group.Drive(ctx)
+	}()
+	return func() {
+		cancel()
+		// Closing waits for a server that has gone silent, and the process is about to end.
+		select {
+		case <-stopped:
+		case <-time.After(time.Second):
+		}
+	}, nil
 }
 
 // process is what a long-running command does.
@@ -69,7 +95,7 @@ func (a *app) serve(ctx context.Context, build func(worker.Config) (process, err
 	defer stopTracing()
 	config.Tracing = tracing
 
-	if a.settings.httpAddr == httpOff {
+	if a.settings.httpAddr == off {
 		built, err := build(config)
 		if err != nil {
 			return err

@@ -30,6 +30,9 @@ func (a *app) sendCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.Topic, "topic", "", "the `topic` to publish to (default the first of --topics)")
 	reasonFlag(cmd, &options.Reason)
 	cmd.RunE = a.withSettings(func(ctx context.Context, args []string) error {
+		if err := a.settings.mayAct(); err != nil {
+			return err
+		}
 		input := a.stdin
 		if options.Source = args[0]; options.Source != "-" {
 			file, err := os.Open(options.Source)

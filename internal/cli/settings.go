@@ -14,17 +14,22 @@ import (
 
 	"example.com/onceward/store"
 	"example.com/onceward/worker"
+	"example.com/onceward/worker/admin"
 )
 
 // settings are everything that is both a flag and a variable.
 type settings struct {
-	spec        worker.Spec
-	engine      worker.Config
-	httpAddr    string
-	logLevel    slog.Level
-	logFormat   string
-	operator    string
-	kafkaConfig string
+	spec                 worker.Spec
+	engine               worker.Config
+	httpAddr             string
+	logLevel             slog.Level
+	logFormat            string
+	operator             string
+	kafkaConfig          string
+	operatorsFile, token string
+	// operators is nil unless they are named. signedIn is then the token's owner or, with no token, a viewer.
+	operators *admin.Operators
+	signedIn  admin.Operator
 	// properties are the -X flags.
 	properties []string
 }
@@ -85,6 +90,9 @@ func (s *settings) all() []setting {
 		{"log-level", parsed(&s.logLevel, "info", parseLevel, "debug, info, warn or error"), "`level`: debug, info, warn or error"},
 		{"log-format", choice(&s.logFormat, "text", "json"), "`format` of logs: text or json"},
 		{"operator", text(&s.operator), "your `name` in the audit trail (default the system's user)"},
+		{"operators", text(&s.operatorsFile), "`file` of named operators: a change then needs a token, and an edit a second operator"},
+		{"token", text(&s.token), "your `token`, where operators are named"},
+		{"audit-topic", textOrOff(&c.AuditTopic), "`template` of the topic that gets a copy of the audit trail, or off"},
 	}
 	for _, own := range s.spec.Settings {
 		all = append(all, setting{own.Name, text(own.Value), own.Help})
@@ -101,8 +109,8 @@ func parseAddress(text string) (string, error) {
 }
 
 func parseAddressOrOff(text string) (string, error) {
-	if strings.EqualFold(text, httpOff) {
-		return httpOff, nil
+	if strings.EqualFold(text, off) {
+		return off, nil
 	}
 	return parseAddress(text)
 }
@@ -147,6 +155,9 @@ func (s *settings) load(flags *pflag.FlagSet, getenv func(string) string, logs i
 		s.engine.Logger = slog.New(slog.NewJSONHandler(logs, options))
 	}
 	if err := s.loadProperties(given["brokers"]); err != nil {
+		return err
+	}
+	if err := s.loadOperators(); err != nil {
 		return err
 	}
 	return s.check(databaseOptional)

@@ -28,7 +28,7 @@ func (a *app) setupCommand() *cobra.Command {
 	for _, name := range []string{"from", "uncommitted", "partitions", "replication"} {
 		cmd.MarkFlagsMutuallyExclusive("outbox-only", name)
 	}
-	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) (err error) {
+	cmd.RunE = a.withOperator(func(ctx context.Context, group *admin.Admin, _ []string) (err error) {
 		if outboxOnly {
 			return a.setupOutbox(ctx, group)
 		}

@@ -94,6 +94,7 @@ func TestSetupWhereTheAccountMayNotCreateTopics(t *testing.T) {
 	broker := testenv.OwnBroker(t)
 	s.env["ONCEWARD_BROKERS"] = broker.Addr()
 	s.env["ONCEWARD_RETRY_TOPIC"], s.env["ONCEWARD_DLQ_TOPIC"] = "retries", "letters"
+	s.env["ONCEWARD_AUDIT_TOPIC"] = "off"
 	for _, topic := range []string{s.topic, "retries", "letters"} {
 		s.createTopic(topic, 2)
 	}

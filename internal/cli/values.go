@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"example.com/onceward/worker/admin"
 )
 
 // value is one setting's place, with the way to read it. set's errors say what was expected.
@@ -34,6 +36,18 @@ func text[T ~string](target *T) value {
 	}}
 }
 
+// off as a setting's value turns its feature off. An empty variable cannot: it counts as unset.
+const off = "off"
+
+func textOrOff(target *string) value {
+	return value{shown: *target, set: func(text string) error {
+		if *target = text; strings.EqualFold(text, off) {
+			*target = ""
+		}
+		return nil
+	}}
+}
+
 func choice[T ~string](target *T, options ...T) value {
 	return parsed(target, string(*target), func(text string) (T, error) {
 		if option := T(strings.ToLower(text)); slices.Contains(options, option) {
@@ -52,14 +66,14 @@ func number(target *float64) value {
 }
 
 func duration(target *time.Duration) value {
-	return parsed(target, target.String(), parseDuration, "a duration such as 500ms, 30s, 5m, 12h or 30d")
+	return parsed(target, target.String(), admin.ParseDuration, "a duration such as 500ms, 30s, 5m, 12h or 30d")
 }
 
 func durations(target *[]time.Duration) value {
 	return parsed(target, "", func(text string) ([]time.Duration, error) {
 		var all []time.Duration
 		for _, item := range splitList(text) {
-			d, err := parseDuration(item)
+			d, err := admin.ParseDuration(item)
 			if err != nil {
 				return nil, err
 			}
@@ -84,13 +98,4 @@ func splitList(text string) []string {
 		}
 	}
 	return items
-}
-
-// parseDuration also takes whole days, the usual unit of retention.
-func parseDuration(text string) (time.Duration, error) {
-	if count, isDays := strings.CutSuffix(text, "d"); isDays {
-		days, err := strconv.ParseUint(count, 10, 16)
-		return time.Duration(days) * 24 * time.Hour, err
-	}
-	return time.ParseDuration(text)
 }

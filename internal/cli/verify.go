@@ -9,6 +9,8 @@ import (
 	"example.com/onceward/worker/admin"
 )
 
+var errBooksWrong = errors.New("the books are wrong")
+
 func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "verify",
@@ -33,7 +35,7 @@ func (a *app) verifyCommand() *cobra.Command {
 				}
 			})
 			if !result.OK {
-				return errors.New("the books are wrong")
+				return errBooksWrong
 			}
 			return nil
 		}),

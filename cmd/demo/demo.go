@@ -130,20 +130,3 @@ func (d *demo) settle(ctx context.Context, lines io.Reader) (admin.Status, error
 		}
 	}
 }
-
-// serve keeps everything up until the context ends.
-func (d *demo) serve(ctx context.Context) error {
-	fmt.Fprintf(d.out, `
-The worker and its servers stay up until Ctrl-C, which deletes their data. In another terminal:
-
-export ONCEWARD_DATABASE_URL='%s'
-export ONCEWARD_BROKERS=%s
-export ONCEWARD_TOPICS=%s
-export ONCEWARD_GROUP=%s
-
-go run ./cmd/onceward dlq list
-kcat -C -e -b "$ONCEWARD_BROKERS" -t %s
-`, d.config.DatabaseURL, d.config.Kafka.Brokers, d.spec.Topic, d.config.Group, d.config.DLQTopicOf(d.spec.Topic))
-	<-ctx.Done()
-	return nil
-}

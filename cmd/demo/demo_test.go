@@ -3,6 +3,8 @@ package main
 import (
 	"bufio"
 	"context"
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -96,12 +98,18 @@ func TestServeStaysUpUntilInterrupted(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	var url string
+	var url, link string
 	for lines, found := bufio.NewScanner(stdout), false; !found; {
 		if !lines.Scan() {
 			t.Fatal("the demo printed no URL:", cmd.Wait())
 		}
+		if rest, isLink := strings.CutPrefix(lines.Text(), "Console:"); isLink {
+			link = strings.TrimSpace(rest)
+		}
 		url, found = strings.CutPrefix(lines.Text(), "export ONCEWARD_DATABASE_URL=")
+	}
+	if page := openConsole(t, link); !strings.Contains(page, "records read") {
+		t.Error("the console shows", page)
 	}
 	db, err := pgx.Connect(t.Context(), strings.Trim(url, "'"))
 	if err != nil {
@@ -122,4 +130,25 @@ func TestServeStaysUpUntilInterrupted(t *testing.T) {
 	if _, err := os.Stat(dataDir); !os.IsNotExist(err) {
 		t.Errorf("%s is still there: %v", dataDir, err)
 	}
+}
+
+func openConsole(t *testing.T, link string) string {
+	t.Helper()
+	address, token, _ := strings.Cut(link, "#token=")
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	request.Close = true
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	page, err := io.ReadAll(reply.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(page)
 }

@@ -15,6 +15,8 @@ const incidentAttempts = 4
 func (d *demo) playIncident(ctx context.Context) error {
 	samples, err := d.samples()
 	if err != nil {
+		fmt.Fprintf(d.out, "\nSending only %d poison records: %v.\n", len(poison), err)
+		_, err := d.settle(ctx, joinLines(poison))
 		return err
 	}
 	last := bytes.TrimSpace(samples[len(samples)-1])
@@ -43,7 +45,7 @@ func (d *demo) playIncident(ctx context.Context) error {
 	fmt.Fprint(d.out, `
 The constraint and the lock are gone. In the console:
   1. Replay the dead letters that they caused, which releases the events held behind them.
-  2. Edit the record that lost its last character, and replay it.
+  2. Edit the record that lost its closing brace, and replay it.
   3. Discard the HTML error page.
 `)
 	return nil

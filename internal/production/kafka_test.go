@@ -100,6 +100,7 @@ func (k secureKafka) shell(t *testing.T, user, properties string) *shell {
 	k.allow(t, user, kafka.ResourceTopic, s.topic, create, read)
 	k.allow(t, user, kafka.ResourceTopic, s.topic+"."+s.group+".retry", create, read, write)
 	k.allow(t, user, kafka.ResourceTopic, s.topic+"."+s.group+".dlq", create, write)
+	k.allow(t, user, kafka.ResourceTopic, s.group+".audit", create, write)
 	k.allow(t, user, kafka.ResourceTopic, s.emitted(), create, write)
 	return s
 }

@@ -66,6 +66,7 @@ func (w *world) open(ctx context.Context, retries ...time.Duration) error {
 	w.config = worker.DefaultConfig()
 	w.config.Topics, w.config.Group = []string{w.spec.Topic}, w.spec.Name
 	w.config.Retry.Schedule = retries
+	w.config.AuditTopic = "" // Its records would pass for the domain's.
 	w.config.Logger = slog.New(slog.DiscardHandler)
 	for _, change := range w.configure {
 		change(&w.config)

@@ -80,7 +80,7 @@ func usagef(format string, args ...any) error { return admin.InputError(fmt.Spri
 func (a *app) rootCommand() *cobra.Command {
 	root := parent("onceward", "Apply Kafka events to Postgres exactly once",
 		a.setupCommand(), a.runCommand(), a.sendCommand(), a.statusCommand(), a.verifyCommand(),
-		a.dlqCommand(), a.retryCommand(), a.eventCommand(), a.auditCommand(), a.tokenCommand(),
+		a.dlqCommand(), a.retryCommand(), a.eventCommand(), a.auditCommand(), a.tokenCommand(), a.consoleCommand(),
 		a.offsetsCommand(), a.pauseCommand(), a.resumeCommand(), a.relayCommand(), a.idsCommand())
 	root.Long = root.Short + ".\n\nEach setting is a flag and a variable: --database-url is ONCEWARD_DATABASE_URL. The flag wins.\n" +
 		"Exit status: 0 fine, 1 failed or found a fault, 2 wrong usage."

@@ -22,6 +22,8 @@ type settings struct {
 	spec                 worker.Spec
 	engine               worker.Config
 	httpAddr             string
+	consoleAddr          string
+	consoleURL           string
 	logLevel             slog.Level
 	logFormat            string
 	operator             string
@@ -45,7 +47,7 @@ func variableOf(name string) string {
 }
 
 func newSettings(spec worker.Spec) *settings {
-	s := &settings{spec: spec, engine: worker.DefaultConfig(), httpAddr: "127.0.0.1:9464", logFormat: "text"}
+	s := &settings{spec: spec, engine: worker.DefaultConfig(), httpAddr: "127.0.0.1:9464", consoleAddr: "127.0.0.1:9465", logFormat: "text"}
 	s.engine.Group, s.engine.Topics = spec.Name, splitList(spec.Topic)
 	return s
 }
@@ -87,6 +89,8 @@ func (s *settings) all() []setting {
 		{"call-rate", number(&c.Calls.PerSecond), "most `calls` a second to one partner; 0 is no limit"},
 
 		{"http-addr", parsed(&s.httpAddr, s.httpAddr, parseAddressOrOff, "host:port, such as 127.0.0.1:9464, or off"), "`address` of /metrics, /healthz and /readyz, or off"},
+		{"console-addr", parsed(&s.consoleAddr, s.consoleAddr, parseAddress, "host:port, such as 127.0.0.1:9465"), "`address` of the console"},
+		{"console-url", text(&s.consoleURL), "`URL` at which a proxy serves the console"},
 		{"log-level", parsed(&s.logLevel, "info", parseLevel, "debug, info, warn or error"), "`level`: debug, info, warn or error"},
 		{"log-format", choice(&s.logFormat, "text", "json"), "`format` of logs: text or json"},
 		{"operator", text(&s.operator), "your `name` in the audit trail (default the system's user)"},

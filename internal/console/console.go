@@ -104,7 +104,7 @@ func (a Access) Print(w io.Writer) {
 	fmt.Fprintf(w, "Console:    %s#token=%s\nRead-only:  %[1]s#token=%[3]s\n", a.URL, a.Token, a.ReadOnlyToken)
 }
 
-// Close frees the address of a console that will not be served.
+// Close frees the address, which Serve also does when it returns.
 func (c *Console) Close() { c.listener.Close() }
 
 // Serve answers requests and keeps the replay runs going until the context ends.

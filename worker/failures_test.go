@@ -169,7 +169,7 @@ func TestLockedRowHoldsUpOnlyItsEvent(t *testing.T) {
 	r.Heal("e40")
 	holder, err := r.DB.Begin(t.Context())
 	r.Must(err)
-	defer holder.Rollback(t.Context()) //nolint:errcheck // It only holds a lock.
+	defer holder.Rollback(t.Context())
 	_, err = holder.Exec(t.Context(), "SELECT FROM healed FOR UPDATE")
 	r.Must(err)
 	r.Send(spread(100, 100)...)

@@ -34,7 +34,7 @@ func spawn(r *rig.Rig, env ...string) *process {
 	ctx, kill := context.WithCancel(context.Background())
 	p := &process{rig: r, cmd: exec.CommandContext(ctx, testenv.Build(r.T, "./worker/faulttest/faultworker"), args...)}
 	// A short trace of a crash is enough for the log.
-	p.cmd.Env = append(env, "ONCEWARD_DATABASE_URL="+c.DatabaseURL, "GOTRACEBACK=none")
+	p.cmd.Env = append([]string{"ONCEWARD_DATABASE_URL=" + c.DatabaseURL, "GOTRACEBACK=none"}, env...)
 	p.cmd.Stderr = r.Log
 	_, err := p.cmd.StdinPipe()
 	r.Must(err)

@@ -32,7 +32,8 @@ func TestPrunedIDsAreNeverAppliedAgain(t *testing.T) {
 	}
 	recent, timeless := event{ID: "recent", Key: "a", Amount: 1}, event{ID: "timeless", Key: "b"}
 	failed := event{ID: "failed", Key: "c", Amount: -48, Fail: testdomain.Permanent}
-	r.Send(append(old, recent, timeless, failed)...)
+	r.Send(old...)
+	r.Send(recent, timeless, failed)
 	w := r.Start()
 	r.Await(counts{Applied: many + 2, Dead: 1})
 	w.Stop()

@@ -60,7 +60,7 @@ func act(how string) {
 		os.Exit(7)
 	case "overflow":
 		debug.SetMaxStack(1 << 20)
-		recurse(0)
+		recurse(0) //nolint:staticcheck // Its effect is to overflow the stack.
 	case "oom":
 		// Under this limit the allocation fails at once, and the machine's memory is never touched.
 		const limit = 1 << 30

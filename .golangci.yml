@@ -39,7 +39,7 @@ linters:
     depguard:
       rules:
         engine-knows-no-domain:
-          files: ["**/worker/**", "**/store/**", "!**/domain/**"]
+          files: ["**/worker/**", "**/store/**", "!**/domain/**", "!**/bench/**"]
           deny:
             - pkg: example.com/onceward/domain
               desc: a fork replaces the domain, so the engine and its tests must not need it

@@ -93,7 +93,7 @@ func (a *arena) enter(ctx context.Context, rs *results, w workload, c contestant
 		// The first run fixes the rate, so that all runs have the same.
 		top := rs.of(backlog, nameB)
 		if len(top) == 0 {
-			return result{}, fmt.Errorf("B's top rate is not known; add the workload %s and the contestant %s", backlog, nameB)
+			return result{}, fmt.Errorf("the top rate of B is not known; add the workload %s and the contestant %s", backlog, nameB)
 		}
 		w = w.paced(math.Round(w.shareOfB*top[0].Score), a.window)
 	}

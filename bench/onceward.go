@@ -189,7 +189,7 @@ func withTracing(t *trial) []string {
 	url := t.serve(spanReceiver(&received))
 	t.onClose(func() error { return unless(received.Load(), "no spans were exported") })
 	return append(scraped(t),
-		"OTEL_EXPORTER_OTLP_ENDPOINT=" + url, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
+		"OTEL_EXPORTER_OTLP_ENDPOINT="+url, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf",
 		"OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.01",
 	)
 }

@@ -99,7 +99,7 @@ func (s *copyStream) appendRow(data []byte, row []any) ([]byte, error) {
 	if len(row) != len(s.columns) {
 		return nil, fmt.Errorf("%d values for %d columns", len(row), len(s.columns))
 	}
-	data = binary.BigEndian.AppendUint16(data, uint16(len(row))) //nolint:gosec // Postgres bounds the columns.
+	data = binary.BigEndian.AppendUint16(data, uint16(len(row))) // Postgres bounds the columns.
 	for i, value := range row {
 		const null = 0xffffffff
 		data = binary.BigEndian.AppendUint32(data, null)
@@ -108,7 +108,7 @@ func (s *copyStream) appendRow(data []byte, row []any) ([]byte, error) {
 			return nil, err
 		}
 		if longer != nil {
-			binary.BigEndian.PutUint32(longer[len(data)-4:], uint32(len(longer)-len(data))) //nolint:gosec // Postgres refuses a value near that size.
+			binary.BigEndian.PutUint32(longer[len(data)-4:], uint32(len(longer)-len(data))) // Postgres refuses a value near that size.
 			data = longer
 		}
 	}
@@ -117,7 +117,7 @@ func (s *copyStream) appendRow(data []byte, row []any) ([]byte, error) {
 
 // appendValue returns nil for NULL.
 //
-//nolint:gosec // The conversions keep the bits.
+// The conversions keep the bits.
 func (s *copyStream) appendValue(data []byte, oid uint32, value any) ([]byte, error) {
 	switch oid {
 	case pgtype.TextOID:

@@ -22,7 +22,7 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 	if err != nil {
 		return nil, explainBadURL(err)
 	}
-	config.MaxConns = int32(size) //nolint:gosec // Settings bound the size.
+	config.MaxConns = int32(size) // Settings bound the size.
 	conn := config.ConnConfig
 	conn.Tracer = tracer
 	if conn.ConnectTimeout == 0 {

@@ -103,7 +103,7 @@ func (t *turn) leaseCalls(ctx context.Context) error {
 		}
 		params := store.LeaseCallsParams{
 			PartitionID: part.id, Partner: request.caller.name, Running: t.known, Shuffle: request.shuffle,
-			MaxRows: int32(request.rows), MaxBytes: int64(min(request.bytes, t.engine.config.BatchBytes)), //nolint:gosec // Settings bound it.
+			MaxRows: int32(request.rows), MaxBytes: int64(min(request.bytes, t.engine.config.BatchBytes)), // Settings bound it.
 		}
 		if params.WindowRows = params.MaxRows; request.shuffle {
 			params.WindowRows = probeWindow

@@ -156,7 +156,7 @@ func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err err
 	}
 	vital(e.relay.Run)
 	vital(func(ctx context.Context) error {
-		defer fetcher.consumer.Close() //nolint:errcheck // It is in no group and has nothing to flush.
+		defer fetcher.consumer.Close() // It is in no group and has nothing to flush.
 		return fetcher.run(ctx)
 	})
 	if member, err = member.stay(ctx); err != nil {

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// Ignore, returned by a decoder or a handler, counts the event as ignored and does nothing else.
+// Ignore counts the event as ignored and does nothing else. A decoder or a handler may return it.
 var Ignore = errors.New("event ignored") //nolint:staticcheck,errname,revive // It is an answer, not a fault.
 
 // Permanent marks an error that no retry can mend. The event is dead at once and holds its key.

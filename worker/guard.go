@@ -43,10 +43,9 @@ var errGoexit = mark(errors.New("the domain's code called runtime.Goexit"), kind
 func (e *Engine) guarded(ctx context.Context, timeout time.Duration, code func(context.Context, *watch) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	w, done := &watch{started: time.Now()}, make(chan error, 1)
+	w, done, err := &watch{started: time.Now()}, make(chan struct{}), errGoexit
 	go func() {
-		err := errGoexit
-		defer func() { done <- err }()
+		defer close(done)
 		err = recovered(func() error { return code(ctx, w) })
 	}()
 
@@ -54,7 +53,7 @@ func (e *Engine) guarded(ctx context.Context, timeout time.Duration, code func(c
 	defer timer.Stop()
 	for ctx.Err() == nil {
 		select {
-		case err := <-done:
+		case <-done:
 			if err == nil {
 				return nil
 			}

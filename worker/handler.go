@@ -47,7 +47,7 @@ func (b *Batch[T]) All() iter.Seq[*Event[T]] {
 }
 
 func eventOf[T any](it *item) *Event[T] {
-	return it.event.(*Event[T]) //nolint:forcetypeassert // The same domain decoded it.
+	return it.event.(*Event[T]) //nolint:errcheck // The same domain decoded it.
 }
 
 // Reject fails this event alone, with no rollback: a batch handler must write nothing for it, nor for

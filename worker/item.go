@@ -92,7 +92,7 @@ func (it *item) line() line { return line{it.part.id, KeyHash(it.record.Key)} }
 
 // KeyHash is how the inbox indexes a Kafka key.
 func KeyHash(key []byte) int64 {
-	return int64(xxh3.Hash(key)) //nolint:gosec // Only the bits matter.
+	return int64(xxh3.Hash(key)) // Only the bits matter.
 }
 
 // inLine reports whether the item waits for earlier events of its key and later ones wait for it.

@@ -45,7 +45,7 @@ type candidate struct {
 
 // findRunnable lists the partition's ready inbox rows, and the held ones right behind them in their order.
 func (t *turn) findRunnable(ctx context.Context) (found []candidate, anyReady bool, err error) {
-	partitionID, breadth := t.shares[0].part.id, int32(t.breadth) //nolint:gosec // Settings bound the size.
+	partitionID, breadth := t.shares[0].part.id, int32(t.breadth) // Settings bound the size.
 	ready, err := t.queries.ReadyRows(ctx, store.ReadyRowsParams{PartitionID: partitionID, MaxRows: breadth})
 	if err != nil {
 		return nil, false, err
@@ -63,7 +63,7 @@ func (t *turn) findRunnable(ctx context.Context) (found []candidate, anyReady bo
 	}
 	fronts, err := t.queries.LineFronts(ctx, store.LineFrontsParams{
 		PartitionID: partitionID, KeyHashes: slices.Collect(maps.Keys(keys)),
-		PerKey: breadth / int32(len(keys)), //nolint:gosec // There are at most breadth keys.
+		PerKey: breadth / int32(len(keys)), // There are at most breadth keys.
 	})
 	if err != nil {
 		return nil, false, err
@@ -106,7 +106,7 @@ func (l *lane) keepSuspects(found []candidate) []candidate {
 
 // loadParked takes the inbox rows that can run, and those whose calls have ended.
 func (t *turn) loadParked(ctx context.Context) error {
-	share, limit := t.shares[0], int32(t.limit) //nolint:gosec // Settings bound the size.
+	share, limit := t.shares[0], int32(t.limit) // Settings bound the size.
 	found, anyReady, err := t.findRunnable(ctx)
 	if err != nil {
 		return err

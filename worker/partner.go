@@ -50,7 +50,7 @@ func (p *Partner[T, R]) Answer(event *Event[T]) R {
 	if event.item.call == nil || event.item.partner != p.Name {
 		panic("worker: partner " + p.Name + " was not called for this event")
 	}
-	return *event.item.call.answer.(*R) //nolint:forcetypeassert // This partner stored it.
+	return *event.item.call.answer.(*R) //nolint:errcheck // This partner stored it.
 }
 
 // NoEffect marks a failed call that certainly did nothing, such as one that could not connect or was

@@ -163,7 +163,7 @@ func (t *turn) rowOf(it *item, state store.State) store.InboxRow {
 	f := it.fate.failure
 	row.ErrorClass, row.ErrorType, row.ErrorMessage, row.ErrorStack = string(f.kind.class()), f.errorType, f.text, f.stack
 	row.Cause = cause.ID(row.ErrorClass, row.ErrorMessage)
-	row.Attempts, row.FailedAt = int32(it.fate.failures), &t.now //nolint:gosec // The policy bounds it.
+	row.Attempts, row.FailedAt = int32(it.fate.failures), &t.now // The policy bounds it.
 	if state == store.StateRetrying {
 		// The handler may have taken long, and the delay starts when it failed.
 		row.Token, row.DueAt = new(uuid.New()), new(t.now.Add(time.Since(t.lockedAt)+t.engine.rules.delayOf(it.fate)))

@@ -67,7 +67,7 @@ func Run(ctx context.Context, options Options, out io.Writer) (_ Report, err err
 	if r.stack, err = startStack(ctx, options.Kafka); err != nil {
 		return Report{}, err
 	}
-	defer func() { err = errors.Join(err, r.stack.close()) }()
+	defer func() { err = errors.Join(err, r.close()) }()
 	target := target{DatabaseURL: r.databaseURL, Brokers: r.brokers.Addr(), PartnerURL: r.partner.url()}
 	if r.operator, err = newOperator(ctx, target, options.Logs); err != nil {
 		return Report{}, err

@@ -21,7 +21,7 @@ type Request struct {
 	Attempt int `json:"-"`
 }
 
-// LoseReply, as a status, pays and then hangs up.
+// LoseReply is a status that pays and then hangs up.
 const LoseReply = -1
 
 // Bank is an http.Handler.

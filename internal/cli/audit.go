@@ -24,10 +24,10 @@ func (a *app) auditCommand() *cobra.Command {
 	cmd.RunE = a.withAdmin(func(ctx context.Context, group *admin.Admin, _ []string) error {
 		return printPages(a, paging, listing[admin.AuditEntry]{
 			read:   func(page admin.Page) (admin.Paged[admin.AuditEntry], error) { return group.Audit(ctx, filter, page) },
-			header: []any{"WHEN", "OPERATOR", "DATABASE ROLE", "ACTION", "WHAT", "WHY"},
+			header: []any{"WHEN", "OPERATOR", "DATABASE ROLE", "ACTION", "WHY", "WHAT"},
 			cells: func(entry admin.AuditEntry) []any {
 				return []any{stamp(entry.At), entry.Operator, entry.DBRole, entry.Action,
-					plaintext.Shorten(cmp.Or(entry.Brief(), "-"), 100), cmp.Or(entry.Reason, "-")}
+					plaintext.Shorten(cmp.Or(entry.Reason, "-"), longestReason), cmp.Or(entry.Brief(), "-")}
 			},
 			printNone: func() { a.out.linef("The audit trail has no such entries.") },
 		})

@@ -107,8 +107,8 @@ func (a *app) printNoLetters(filter admin.Filter) {
 	}
 }
 
-// longestError is how many characters of an error a table shows.
-const longestError = 200
+// How many characters of an error and of a reason a table shows.
+const longestError, longestReason = 200, 80
 
 func eventName(id string) string { return plaintext.Shorten(cmp.Or(id, "-"), 64) }
 

@@ -118,7 +118,10 @@ func (a *app) inEditor(ctx context.Context, payload []byte, save func(path strin
 		err = a.runEditor(ctx, editor, draft)
 	}
 	if err == nil {
-		if err = save(draft); err != nil && !errors.Is(err, errUnchanged) {
+		if err = save(draft); errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		if err != nil && !errors.Is(err, errUnchanged) {
 			return fmt.Errorf("%w; your draft is in %s, for --file", err, draft)
 		}
 	}

@@ -37,7 +37,7 @@ func TestEditTakesFilesAsPeopleSaveThem(t *testing.T) {
 		"utf-16": func(text string) string { return "\xff\xfe" + utf16LE(text+"\r\n") },
 	} {
 		want := `{"id":"e0","key":"k0","type":"` + form + `","amount":7}`
-		s.expect(edit(save(want)), 0, "-"+original+"\n+"+want+"\n")
+		s.expect(edit(save(want)), 0, "\n+  \"amount\": 7\n")
 		if got := s.ok("dlq", "show", id, "--payload"); got != want {
 			t.Fatalf("%s: got %q", form, got)
 		}
@@ -105,7 +105,7 @@ func TestAnEditNeedsASecondNamedOperator(t *testing.T) {
 	s.mentions(s.ok("dlq", "list", "--edit", "pending"), "[edit awaits approval]")
 	s.expect(as("ana", "dlq", "replay", id), 1, "approval")
 	s.expect(as("ana", "dlq", "approve", id, "--yes"), 1, "another operator")
-	s.expect(as("ben", "dlq", "approve", id), 2, `+{"id":"e0","amount":7}`)
+	s.expect(as("ben", "dlq", "approve", id), 2, `+  "amount": 7`)
 	s.expect(as("ben", "dlq", "approve", id, "--yes", "--edit", read), 1, "not the one that you named")
 	s.expect(as("ben", "dlq", "approve", id, "--yes", "--edit", newer), 0, "Approved")
 	s.expect(as("ana", "dlq", "replay", id, "--wait"), 0, "1 applied")

@@ -127,17 +127,17 @@ func (t *target) pick(ctx context.Context, group *admin.Admin) (admin.Selection,
 func (t *target) count(n int) string { return plaintext.Count(n, nounOf(t.filter.Scope)) }
 
 // idKind names a kind of id, and the command that lists those.
-type idKind struct{ noun, lister string }
+type idKind struct{ noun, lister, hint string }
 
 var (
-	letterID = idKind{"a dead letter", "dlq list"}
-	runID    = idKind{"a run", "dlq runs"}
+	letterID = idKind{"a dead letter", "dlq list", ", and `onceward event show` finds one by its event id"}
+	runID    = idKind{"a run", "dlq runs", ""}
 )
 
 func (k idKind) parse(text string) (uuid.UUID, error) {
 	id, err := uuid.Parse(strings.TrimSpace(text))
 	if err != nil {
-		return id, usagef("%q is not the id of %s; those are in the first column of `onceward %s`", text, k.noun, k.lister)
+		return id, usagef("%q is not the id of %s; those are in the first column of `onceward %s`%s", text, k.noun, k.lister, k.hint)
 	}
 	return id, nil
 }

@@ -54,6 +54,15 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 	}
 }
 
+func TestOnlyLongRunningCommandsListTheSettings(t *testing.T) {
+	s := offline(t)
+	s.mentions(s.ok("run", "--help"), "--batch-size")
+	help := s.ok("dlq", "replay", "--help")
+	if s.mentions(help, "--dry-run", "--json", "--yes", "onceward --help"); strings.Contains(help, "--batch-size") {
+		t.Fatal(help)
+	}
+}
+
 func TestCompletionNeedsNoSettings(t *testing.T) {
 	s := offline(t)
 	for typed, want := range map[string]string{

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -27,11 +29,23 @@ func payloadText(value admin.Bytes) string {
 	return string(value)
 }
 
+// fieldLines gives each field of JSON a line, changing only white space. It is empty for anything else,
+// and for a large value, whose indentation could grow with the square of its depth.
+func fieldLines(value []byte) string {
+	var lines bytes.Buffer
+	if len(value) > 4<<10 || json.Indent(&lines, bytes.TrimSpace(value), "", "  ") != nil {
+		return ""
+	}
+	return lines.String() + "\n"
+}
+
 // payloadDiff is a unified diff of the whole of both values: an approver must see every change.
 func payloadDiff(original, edited admin.Bytes) string {
 	before, after := string(original)+"\n", string(edited)+"\n"
 	if isBinary(original) || isBinary(edited) {
 		before, after = hex.Dump(original), hex.Dump(edited)
+	} else if fieldsBefore, fieldsAfter := fieldLines(original), fieldLines(edited); fieldsBefore != "" && fieldsAfter != "" && fieldsBefore != fieldsAfter {
+		before, after = fieldsBefore, fieldsAfter
 	}
 	return strings.TrimPrefix(udiff.Unified("original", "edit", before, after), "--- original\n+++ edit\n")
 }

@@ -89,12 +89,12 @@ func (a *app) notef(format string, args ...any) {
 	fmt.Fprintln(a.stderr, plaintext.Block(fmt.Sprintf(format, args...)))
 }
 
-// aside sends what print prints to standard error, at once.
-func (a *app) aside(print func()) error {
+// aside sends what write prints to standard error, at once.
+func (a *app) aside(write func()) error {
 	results := a.out
 	a.out = newPrinter(a.stderr)
 	defer func() { a.out = results }()
-	print()
+	write()
 	return a.out.flush()
 }
 

@@ -105,7 +105,7 @@ func TestAMistypedSelectionNeverWidensAnAction(t *testing.T) {
 		"only once":                  {"--key", "k0", "--key", "k1"},
 		"give either":                {id, "--key", "k1"},
 		"or a filter":                {},
-		"class: expected":            {"--class", "permanant"},
+		"class: expected":            {"--class", "fatal"},
 		"since: expected":            {"--since", "yesterday"},
 		"no such topic or partition": {"--partition", "7"},
 		"not the id of a dead":       {"e0"},
@@ -167,7 +167,7 @@ func TestCancelLeavesTheRestDead(t *testing.T) {
 	s.healAll()
 	s.fails(0, "will queue the other 2", "dlq", "replay", "--all", "--yes", "--rate", "0.01")
 	run := s.runs()[0].ID.String()
-	s.fails(0, "2 were left out", "dlq", "cancel", run, "--reason", "too slow")
+	s.fails(0, "2 were excluded", "dlq", "cancel", run, "--reason", "too slow")
 	s.fails(1, "1 applied + 0 duplicate + 0 ignored + 0 failed again + 2 excluded", "dlq", "report", run, "--wait")
 	s.awaitCounts(admin.Counts{Read: 3, Applied: 1, Dead: 2})
 }

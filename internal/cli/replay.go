@@ -115,6 +115,9 @@ func (a *app) awaitEnd(ctx context.Context, group *admin.Admin, run admin.Run) e
 		for _, letter := range leftOut {
 			a.out.row("", letter.Letter, letter.Outcome, eventName(letter.EventID), plaintext.Shorten(letter.Note, longestError))
 		}
+		if more := run.Failed + run.Excluded + run.Pending - int64(len(leftOut)); more > 0 {
+			a.out.linef("  and %d more", more)
+		}
 		a.out.linef("For the money and the books: onceward dlq report %s", run.ID)
 	})
 	return cmp.Or(err, shortfall(run))
@@ -125,7 +128,7 @@ func leftOutOf(ctx context.Context, group *admin.Admin, run admin.Run, expected 
 	if expected == 0 {
 		return nil, nil
 	}
-	const shown = 20
+	const shown = 10
 	results, err := group.Results(ctx, run.ID)
 	return results.LeftOut[:min(len(results.LeftOut), shown)], err
 }

@@ -24,7 +24,7 @@ func (a *app) runsCommand() *cobra.Command {
 			header: []any{"RUN", "STARTED", "STATE", "SELECTED", "APPLIED", "FAILED", "PENDING", "BY", "WHY"},
 			cells: func(run admin.Run) []any {
 				return []any{run.ID, stamp(run.StartedAt), run.State, run.Selected, run.Applied, run.Failed, run.Pending,
-					run.Operator, plaintext.Shorten(cmp.Or(run.Reason, "-"), 100)}
+					run.Operator, plaintext.Shorten(cmp.Or(run.Reason, "-"), longestReason)}
 			},
 			printNone: func() { a.out.linef("Nothing has been replayed.") },
 		})
@@ -46,7 +46,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		run, err := group.CancelRun(ctx, *id, reason)
 		if err == nil {
 			a.out.result(run, func() {
-				a.out.linef("Cancelled run %s. Of %s, %d were left out, and %d that it had queued will still run.",
+				a.out.linef("Cancelled run %s. Of %s, %d were excluded, and %d that it had queued will still run.",
 					run.ID, plaintext.Count(run.Selected, "letter"), run.Excluded, run.Pending)
 			})
 		}
@@ -103,8 +103,14 @@ func (a *app) printReport(ctx context.Context, group *admin.Admin, report admin.
 	}
 }
 
-// stillFor is how long a run may stand still before the operator is told where to look.
-const stillFor = 15 * time.Second
+// patienceWith is how long a run may stand still before the operator is told where to look.
+func patienceWith(run admin.Run) time.Duration {
+	patience := 5 * time.Second
+	if run.Rate > 0 {
+		patience += time.Duration(float64(time.Second) / run.Rate)
+	}
+	return patience
+}
 
 // follow shows a run's progress until it is done or has come far enough. An interrupt leaves it going.
 func (a *app) follow(ctx context.Context, group *admin.Admin, id uuid.UUID, farEnough func(admin.Run) bool) (admin.Run, error) {
@@ -118,7 +124,7 @@ func (a *app) follow(ctx context.Context, group *admin.Admin, id uuid.UUID, farE
 		}
 		if run.Pending != pending {
 			moved, pending = time.Now(), run.Pending
-		} else if !warned && time.Since(moved) > stillFor {
+		} else if !warned && time.Since(moved) > patienceWith(run) {
 			warned = true
 			bar.clear()
 			a.notef("%s", whyStill(run))
@@ -141,7 +147,7 @@ func whyStill(run admin.Run) string {
 	if run.Retrying > 0 {
 		return fmt.Sprintf("Waiting for %s that failed again with attempts left; see `onceward dlq list --retrying`.", plaintext.Count(run.Retrying, "letter"))
 	}
-	return "Nothing is moving. `onceward status` tells if the group is paused or has no worker."
+	return "Nothing has moved for a while. `onceward status` tells if the group is paused, behind or without a worker."
 }
 
 // shortfall is nil if every letter of a run that is done went through.
@@ -150,7 +156,7 @@ func shortfall(run admin.Run) error {
 	for _, part := range []struct {
 		n    int64
 		what string
-	}{{run.Failed, "failed again"}, {run.Excluded, "left out"}, {run.Pending, "still pending"}} {
+	}{{run.Failed, "failed again"}, {run.Excluded, "excluded"}, {run.Pending, "still pending"}} {
 		if part.n > 0 {
 			parts = append(parts, fmt.Sprint(part.n, " ", part.what))
 		}

@@ -62,6 +62,12 @@ func (a *app) printDetail(d admin.Detail) {
 	for _, edit := range d.Edits {
 		a.printEdit(d, edit)
 	}
+	if d.ClosedAt == nil {
+		a.printHeld(d)
+	}
+}
+
+func (a *app) printHeld(d admin.Detail) {
 	a.out.heading("Held behind it: %s", plaintext.Count(d.HeldCount, "event"))
 	for _, held := range d.Held {
 		a.out.row("", held.ID, eventName(held.EventID), held.EventType, held.Position(), held.Money())
@@ -84,7 +90,9 @@ func (a *app) printFacts(d admin.Detail) {
 	if sum := d.Money(); len(sum) > 0 {
 		fact("Amount", sum)
 	}
-	fact("Key", d.RawKey)
+	if !d.Erased {
+		fact("Key", d.RawKey)
+	}
 	fact("Position", d.Position())
 	fact("Produced", stamp(d.Timestamp))
 	fact("Cause", d.Cause)

@@ -86,7 +86,7 @@ func (d *demo) editOrDiscard(ctx context.Context, letter admin.Letter) error {
 		}
 		return err
 	}
-	whole := append(detail.Value, '}')
+	whole := append(bytes.Clone(detail.Value), '}')
 	_, err = d.operator.Edit(ctx, d.service, admin.EditRequest{Letter: letter.ID, Version: detail.Version, Value: whole, Reason: "cut off"})
 	return err
 }

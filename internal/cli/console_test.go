@@ -22,7 +22,10 @@ func (s *site) browse(method, address, token string, status int) (page, at strin
 	s.t.Helper()
 	request := must(http.NewRequestWithContext(s.t.Context(), method, address, nil))
 	request.Header.Set("Authorization", "Bearer "+token)
-	reply := must(http.DefaultClient.Do(request))
+	reply, err := http.DefaultClient.Do(request)
+	if err != nil {
+		s.t.Fatal(err)
+	}
 	defer reply.Body.Close()
 	page = string(must(io.ReadAll(reply.Body)))
 	if reply.StatusCode != status {

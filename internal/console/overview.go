@@ -1,6 +1,7 @@
 package console
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -40,10 +41,10 @@ func (r *request) overview() error {
 	chosen := slices.IndexFunc(periods, func(p period) bool { return p.Name == r.FormValue("period") })
 	page := overviewPage{Periods: periods, Period: periods[max(chosen, 0)]}
 	var buckets []admin.Bucket
-	// Side by side, since Diagnose waits for Kafka and the others scan.
+	// Side by side, since the diagnosis waits for Kafka and the others scan.
 	reads, ctx := errgroup.WithContext(r.Context())
 	reads.Go(func() (err error) {
-		page.Status, err = r.admin.Diagnose(ctx)
+		page.Status, err = r.diagnose(ctx)
 		return err
 	})
 	reads.Go(func() (err error) {
@@ -68,6 +69,20 @@ func (r *request) overview() error {
 	page.Flow = meter(share{"applied", s.Applied}, share{"duplicate", s.Duplicate}, share{"ignored", s.Ignored},
 		share{"waiting", s.Waiting - s.Held}, share{"held", s.Held}, share{"dead", s.Dead}, share{"discarded", s.Discarded})
 	return r.show("overview", page)
+}
+
+// kafkaPatience is short because this is the page that people open during an outage.
+const kafkaPatience = 3 * time.Second
+
+// diagnose makes do with what Postgres knows if Kafka is slow to answer.
+func (r *request) diagnose(ctx context.Context) (admin.Diagnosis, error) {
+	brief, cancel := context.WithTimeout(ctx, kafkaPatience)
+	defer cancel()
+	// Any other failure comes again below.
+	if status, _ := r.admin.Status(brief); status.KafkaError != "" {
+		return admin.Diagnosis{Status: status}, nil
+	}
+	return r.admin.Diagnose(ctx)
 }
 
 func (r *request) verify() error {

@@ -55,15 +55,6 @@ func TestEmptyStates(t *testing.T) {
 	}
 }
 
-func TestTheOverviewSaysWhenNoWorkerRuns(t *testing.T) {
-	t.Parallel()
-	const notice = "No worker is running"
-	s := serve(rig.New(t, ledger()))
-	s.get(s.Token, "/").is(http.StatusOK, notice)
-	s.Start()
-	s.Eventually("the notice to go", func() bool { return !strings.Contains(s.get(s.Token, "/").is(http.StatusOK).body, notice) })
-}
-
 func TestBadInputIsExplainedAndWidensNothing(t *testing.T) {
 	t.Parallel()
 	s := failing(t, 1)

@@ -40,6 +40,13 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 		return keepOpen(c, err)
 	}
 	chooseStatementMode(config)
+	probe := config.AfterConnect
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		if registerUUID(conn.TypeMap()); probe == nil {
+			return nil
+		}
+		return probe(ctx, conn)
+	}
 	return pgxpool.NewWithConfig(ctx, config)
 }
 

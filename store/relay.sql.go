@@ -13,7 +13,7 @@ import (
 )
 
 const deleteOutboxRows = `-- name: DeleteOutboxRows :exec
-DELETE FROM onceward_outbox WHERE ctid = ANY($1::tid[]) AND id = ANY($2::bigint[])
+DELETE FROM onceward_outbox WHERE ctid = ANY($1::tid[]) AND id + 0 = ANY($2::bigint[])
 `
 
 type DeleteOutboxRowsParams struct {
@@ -22,6 +22,7 @@ type DeleteOutboxRowsParams struct {
 }
 
 // The places find the rows. The ids spare a new row that took the place of one deleted by hand.
+// Adding 0 rules out the primary key: on an outbox last seen empty, the planner would walk all of it for each id.
 func (q *Queries) DeleteOutboxRows(ctx context.Context, arg DeleteOutboxRowsParams) error {
 	_, err := q.db.Exec(ctx, deleteOutboxRows, arg.Places, arg.Ids)
 	return err

@@ -56,7 +56,7 @@ func (q *Queries) CountFailuresOverTime(ctx context.Context, arg CountFailuresOv
 }
 
 const nextRetry = `-- name: NextRetry :many
-SELECT due_at FROM onceward_inbox WHERE group_id = $1 AND state = 'retrying' ORDER BY due_at LIMIT 1
+SELECT due_at FROM onceward_inbox WHERE group_id = $1 AND state = 'retrying' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1
 `
 
 func (q *Queries) NextRetry(ctx context.Context, groupID int16) ([]*time.Time, error) {

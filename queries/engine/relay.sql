@@ -50,7 +50,8 @@ WHERE bytes_before < @max_bytes::bigint;
 
 -- name: DeleteOutboxRows :exec
 -- The places find the rows. The ids spare a new row that took the place of one deleted by hand.
-DELETE FROM onceward_outbox WHERE ctid = ANY(@places::tid[]) AND id = ANY(@ids::bigint[]);
+-- Adding 0 rules out the primary key: on an outbox last seen empty, the planner would walk all of it for each id.
+DELETE FROM onceward_outbox WHERE ctid = ANY(@places::tid[]) AND id + 0 = ANY(@ids::bigint[]);
 
 -- name: RefuseOutboxRow :exec
 UPDATE onceward_outbox

@@ -32,7 +32,7 @@ SELECT (
 (SELECT count(*) FROM onceward_inbox e WHERE e.group_id = @group_id AND e.edit_pending) AS pending_edits;
 
 -- name: NextRetry :many
-SELECT due_at FROM onceward_inbox WHERE group_id = $1 AND state = 'retrying' ORDER BY due_at LIMIT 1;
+SELECT due_at FROM onceward_inbox WHERE group_id = $1 AND state = 'retrying' AND due_at IS NOT NULL ORDER BY due_at LIMIT 1;
 
 -- name: OldestDeath :many
 SELECT first_dead_at FROM onceward_inbox WHERE group_id = $1 AND state = 'dead' ORDER BY first_dead_at LIMIT 1;

@@ -161,7 +161,8 @@ CREATE INDEX onceward_inbox_line ON onceward_inbox (partition_id, key_hash, plac
 CREATE INDEX onceward_inbox_ready ON onceward_inbox (partition_id, place) WHERE state = 'ready';
 CREATE INDEX onceward_inbox_calling ON onceward_inbox (partition_id, partner, due_at, place) WHERE state = 'calling';
 CREATE INDEX onceward_inbox_token ON onceward_inbox (token) WHERE state = 'retrying';
-CREATE INDEX onceward_inbox_due ON onceward_inbox (group_id, due_at) WHERE state = 'retrying';
+-- A retrying row always has a due time. Saying so keeps a look-up by token from walking this index instead.
+CREATE INDEX onceward_inbox_due ON onceward_inbox (group_id, due_at) WHERE state = 'retrying' AND due_at IS NOT NULL;
 CREATE INDEX onceward_inbox_closed ON onceward_inbox (partition_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX onceward_inbox_dead ON onceward_inbox (group_id, id) WHERE state = 'dead';
 

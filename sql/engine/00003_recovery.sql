@@ -4,6 +4,7 @@
 CREATE INDEX onceward_inbox_dead_cause ON onceward_inbox (cause, id) WHERE state = 'dead';
 CREATE INDEX onceward_inbox_dead_class ON onceward_inbox (error_class, id) WHERE state = 'dead';
 CREATE INDEX onceward_inbox_dead_type ON onceward_inbox (event_type, id) WHERE state = 'dead';
+CREATE INDEX onceward_inbox_dead_time ON onceward_inbox (failed_at) WHERE state = 'dead';
 CREATE INDEX onceward_inbox_edit_pending ON onceward_inbox (group_id, id) WHERE edit_pending;
 -- Rows in line are found by key through onceward_inbox_line, and claimed ones by id through processed_events.
 CREATE INDEX onceward_inbox_loose_key ON onceward_inbox (key_hash) WHERE NOT in_line AND key_hash IS NOT NULL;
@@ -22,6 +23,7 @@ SELECT i.group_id = (f->>'group')::smallint
    AND (f->>'cause' IS NULL OR i.cause = (f->>'cause')::bigint)
    AND (f->>'error' IS NULL OR strpos(lower(i.error_message), lower(f->>'error')) > 0)
    AND (f->>'type' IS NULL OR i.event_type = f->>'type')
+   AND (f->>'generation' IS NULL OR i.generation = (f->>'generation')::int)
    AND (f->>'first_offset' IS NULL OR i.source_offset BETWEEN (f->>'first_offset')::bigint AND (f->>'last_offset')::bigint)
    AND (f->>'key' IS NULL OR (i.key = decode(f->>'key', 'base64') AND (
         (i.in_line AND i.partition_id = ANY(partitions) AND i.key_hash = (f->>'key_hash')::bigint)

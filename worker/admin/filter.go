@@ -213,6 +213,7 @@ type terms struct {
 	Error       string      `json:"error,omitempty"`
 	Type        string      `json:"type,omitempty"`
 	Edit        string      `json:"edit,omitempty"`
+	Generation  *int32      `json:"generation,omitempty"`
 	FirstOffset *int64      `json:"first_offset,omitempty"`
 	LastOffset  *int64      `json:"last_offset,omitempty"`
 	Key         []byte      `json:"key,omitzero"`
@@ -245,12 +246,15 @@ func (f Filter) matcher(group layout) (m matcher, err error) {
 		t.KeyHash = worker.KeyHash(t.Key)
 	}
 	if f.FromOffset != nil || f.ToOffset != nil {
-		// The index on offsets starts with the partition.
-		t.FirstOffset, t.LastOffset, t.ByPartition = cmp.Or(f.FromOffset, new(int64)), cmp.Or(f.ToOffset, new(int64(math.MaxInt64))), true
+		t.FirstOffset, t.LastOffset = cmp.Or(f.FromOffset, new(int64)), cmp.Or(f.ToOffset, new(int64(math.MaxInt64)))
+		// The index on offsets starts with the partition and its generation, which is 0 unless a topic was created again.
+		t.ByPartition, t.Generation = true, new(int32)
 	}
 	for id, p := range group.partitions {
 		if (f.Topic == "" || p.Topic == f.Topic) && (f.Partition == nil || p.Partition == *f.Partition) {
-			m.PartitionIds = append(m.PartitionIds, id)
+			if m.PartitionIds = append(m.PartitionIds, id); p.Generation > 0 {
+				t.Generation = nil
+			}
 		}
 	}
 	// A typing mistake must not read as "nothing is wrong there".

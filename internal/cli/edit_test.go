@@ -1,12 +1,16 @@
 package cli_test
 
 import (
+	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
+	"example.com/onceward/worker"
 	"example.com/onceward/worker/admin"
 )
 
@@ -111,6 +115,31 @@ func TestAnEditNeedsASecondNamedOperator(t *testing.T) {
 	s.expect(as("ana", "dlq", "replay", id, "--wait"), 0, "1 applied")
 	s.wantRows("SELECT amount FROM effects", "7")
 	s.wantRows("SELECT operator FROM onceward_audit WHERE action IN ('edit', 'approve') ORDER BY at", "ana,ana,ana,ben")
+}
+
+func TestAViewerCanFollowARunToItsEnd(t *testing.T) {
+	s := readySite(t)
+	s.send(failing("e0", "a"))
+	_, stop := s.startWorker()
+	s.awaitCounts(admin.Counts{Read: 1, Dead: 1})
+	stop()
+	s.healAll()
+	s.ok("dlq", "replay", "--all", "--yes")
+	// With no driver beside the engine, it falls to the viewer's command to end the run.
+	config := worker.DefaultConfig()
+	config.DatabaseURL, config.Kafka.Brokers = s.env["ONCEWARD_DATABASE_URL"], s.env["ONCEWARD_BROKERS"]
+	config.Topics, config.Group, config.Logger = []string{s.topic}, s.group, slog.New(slog.DiscardHandler)
+	ctx, cancel := context.WithCancel(t.Context())
+	var engine sync.WaitGroup
+	defer engine.Wait()
+	defer cancel()
+	engine.Go(func() {
+		if err := must(worker.New(config, s.service)).Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	s.fails(0, "1 selected = 1 applied", "dlq", "report", s.runs()[0].ID.String(), "--wait", "--token", s.nameOperators()["vic"])
+	s.wantRows("SELECT operator FROM onceward_audit WHERE action = 'end-replay'", "on-call")
 }
 
 func TestOnlyANamedOperatorChangesAnything(t *testing.T) {

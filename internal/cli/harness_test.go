@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"regexp"
 	"strings"
 	"sync"
@@ -19,7 +20,13 @@ import (
 	"example.com/onceward/worker/admin"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for servers, so more of them than there are cores can run at once.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	testenv.Main(m)
+}
 
 // site is one installation: a database, a topic and a group, as an operator's shell sees them.
 type site struct {

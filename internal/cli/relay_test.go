@@ -44,7 +44,10 @@ func TestTheRelayRunsWithNoGroupOrDomain(t *testing.T) {
 	await := func(path, text string) {
 		t.Helper()
 		testenv.Eventually(t, path+" says "+text, func() bool {
-			response := must(http.Get("http://" + loggedAddress.FindStringSubmatch(logs.String())[1] + path))
+			response, err := http.Get("http://" + loggedAddress.FindStringSubmatch(logs.String())[1] + path)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer response.Body.Close()
 			return strings.Contains(fmt.Sprint(response.StatusCode, " ", string(must(io.ReadAll(response.Body)))), text)
 		})

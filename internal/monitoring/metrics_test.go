@@ -46,9 +46,10 @@ func TestCountersStartAtZeroAndCountCommittedWork(t *testing.T) {
 		event{ID: "c1", Key: "c", Fail: testdomain.Transient}, event{ID: "d1", Key: "d", Fail: testdomain.Panic},
 		event{ID: "e1", Key: "e", Fail: testdomain.Ignore}, event{ID: "f1", Key: "f", Type: "call"}, event{ID: "g1", Key: "g"})
 	r.Await(admin.Counts{Applied: 3, Duplicate: 1, Ignored: 1, Dead: 4, Waiting: 1, Held: 1})
+	// The outbox has carried four dead letters, two retries and the audit entry of the setup.
 	want := series{
 		"events_applied_total": 3, "duplicates_skipped_total": 1, "events_ignored_total": 1, "retry_attempts_total": 2,
-		"dlq_published_total": 4, "outbox_published_total": 6, "dead_letters_open": 4, "held_events": 1, "waiting_events": 1,
+		"dlq_published_total": 4, "outbox_published_total": 7, "dead_letters_open": 4, "held_events": 1, "waiting_events": 1,
 		"end_to_end_seconds_count": 3, "calls_total{partner=bank,result=answered}": 1,
 	}
 	for _, class := range worker.Classes() {

@@ -42,7 +42,7 @@ func TestBulkStatementsGoByKeyOnTablesLastSeenEmpty(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer tx.Rollback(ctx) //nolint:errcheck // Nothing was written.
+	defer tx.Rollback(ctx)
 	for want, call := range map[string][]any{"Index Cond: (token = ANY": {redeemTokens, tokens, 1}, "Tid Scan": {deleteOutboxRows, places, ids}} {
 		rows, _ := tx.Query(ctx, "EXPLAIN "+call[0].(string), call[1:]...) // CollectRows reports the error.
 		lines, err := pgx.CollectRows(rows, pgx.RowTo[string])

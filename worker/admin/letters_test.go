@@ -125,13 +125,11 @@ func TestExportKeepsBytesAndDefusesText(t *testing.T) {
 	headers := []kgo.RecordHeader{{Key: "h"}, {Key: "h", Value: []byte{}}, {Key: "\xfe", Value: []byte{0}}}
 	d.Produce(&kgo.Record{Key: []byte{}, Value: []byte("\x00\xff"), Headers: headers}, &kgo.Record{},
 		rig.Record(0, event{ID: text, Key: " @" + text, Type: "-" + text, Amount: -5, Fail: testdomain.Permanent}))
-	// More than a page.
-	for range 10 {
-		d.Produce(slices.Collect(func(yield func(*kgo.Record) bool) {
-			for i := 0; i < 100 && yield(&kgo.Record{Value: []byte("junk")}); i++ {
-			}
-		})...)
+	junk := make([]*kgo.Record, admin.MaxPageRows)
+	for i := range junk {
+		junk[i] = &kgo.Record{Value: []byte("junk")}
 	}
+	d.Produce(junk...)
 	d.Await(admin.Counts{Dead: 1003})
 
 	var lines, sheet bytes.Buffer

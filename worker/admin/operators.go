@@ -115,7 +115,7 @@ func parseCredential(words []string) (credential, error) {
 	case c.Role != RoleOperator && c.Role != RoleViewer:
 		return c, errors.New("the role must be operator or viewer")
 	case isDigest && (err != nil || len(digest) != sha256.Size):
-		return c, errors.New("expected 64 hex digits after " + digestPrefix)
+		return c, errors.New("a sha256 digest has 64 hex digits")
 	case isDigest:
 		c.digest = [sha256.Size]byte(digest)
 	case len(words[2]) < minTokenBytes:

@@ -44,7 +44,7 @@ func next(text string) (token, folded string) {
 		}
 	}
 	end := 0
-	for i := 0; i < len(text); i++ {
+	for i := range len(text) {
 		switch c := text[i]; {
 		case '0' <= c && c <= '9':
 			end, folded = i+1, "#"

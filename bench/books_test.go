@@ -20,7 +20,7 @@ func TestWrongBooksFailATrial(t *testing.T) {
 	}
 	a := &arena{binary: testenv.Build(t, "./cmd/onceward")}
 	a.onClose(postgres.Close)
-	defer a.close() //nolint:errcheck // The servers are thrown away.
+	defer a.close()
 	if err := a.connect(t.Context(), postgres, testenv.Brokers(t)); err != nil {
 		t.Fatal(err)
 	}

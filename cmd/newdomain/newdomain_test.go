@@ -2,11 +2,12 @@ package main
 
 import (
 	"errors"
+	"go/parser"
+	"go/token"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -175,21 +176,25 @@ func TestFailedWriteIsTakenBack(t *testing.T) {
 }
 
 func TestOnlyListedPathsImportTheExample(t *testing.T) {
-	list := exec.CommandContext(t.Context(), "go", "list", "-e", "-tags", "realkafka,slow", "-f",
-		"{{.Module.Path}} {{.ImportPath}} {{.Imports}} {{.TestImports}} {{.XTestImports}}", "./...")
-	list.Dir, list.Stderr = "../..", t.Output()
-	packages, err := list.Output()
+	isExample := func(path string) bool {
+		return slices.ContainsFunc(examplePaths, func(listed string) bool { return strings.HasPrefix(path+"/", listed+"/") })
+	}
+	err := fs.WalkDir(os.DirFS("../.."), ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || isExample(path) || path == "domain/domain.go" {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), "../../"+path, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, imported := range file.Imports {
+			if isExample(strings.TrimPrefix(strings.Trim(imported.Path.Value, `"`), "example.com/onceward/")) {
+				t.Errorf("%s imports the example, which forks delete; list it in %s or do without", path, examplePathsFile)
+			}
+		}
+		return nil
+	})
 	if err != nil {
 		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(packages)) {
-		words := strings.Fields(strings.NewReplacer("[", "", "]", "").Replace(line))
-		module, importer := words[0], words[1]
-		isExample := func(importPath string) bool {
-			return slices.ContainsFunc(examplePaths, func(listed string) bool { return strings.HasPrefix(importPath+"/", module+"/"+listed+"/") })
-		}
-		if !isExample(importer) && importer != module+"/domain" && slices.ContainsFunc(words[2:], isExample) {
-			t.Errorf("%s imports the example, which forks delete; list it in %s or do without", importer, examplePathsFile)
-		}
 	}
 }

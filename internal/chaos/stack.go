@@ -3,11 +3,7 @@ package chaos
 import (
 	"context"
 	"errors"
-	"net"
 	"net/netip"
-	"sync/atomic"
-
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/onceward/internal/devstack"
 )
@@ -63,7 +59,6 @@ type inProcess struct {
 	*devstack.Broker
 	addr  string
 	ports []int
-	down  [brokerCount]atomic.Bool
 }
 
 func startInProcess() (*inProcess, error) {
@@ -75,24 +70,17 @@ func startInProcess() (*inProcess, error) {
 	for _, address := range fake.ListenAddrs() {
 		c.ports = append(c.ports, int(netip.MustParseAddrPort(address).Port()))
 	}
-	// A removed node stops listening, but would go on serving the connections that it has.
-	fake.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
-		fake.KeepControl()
-		return nil, net.ErrClosed, c.down[fake.CurrentNode()].Load()
-	})
 	return c, nil
 }
 
 func (c *inProcess) Addr() string { return c.addr }
 
 func (c *inProcess) Kill(node int) error {
-	c.down[node].Store(true)
 	return c.Cluster().RemoveNode(int32(node))
 }
 
 func (c *inProcess) Restart(_ context.Context, nodes ...int) error {
 	for _, node := range nodes {
-		c.down[node].Store(false)
 		if _, _, err := c.Cluster().AddNode(int32(node), c.ports[node]); err != nil {
 			return err
 		}

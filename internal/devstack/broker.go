@@ -44,7 +44,8 @@ func StartBroker(options BrokerOptions) (*Broker, error) {
 	}
 	properties := groupSettings()
 	maps.Copy(properties, options.Properties)
-	cluster, err := kfake.NewCluster(kfake.Ports(ports...), kfake.DefaultNumPartitions(1), kfake.BrokerConfigs(properties))
+	cluster, err := kfake.NewCluster(kfake.Ports(ports...), kfake.DefaultNumPartitions(1), kfake.BrokerConfigs(properties),
+		kfake.ListenFn(listenAndHangUp))
 	if err != nil {
 		return nil, fmt.Errorf("start the broker: %w", err)
 	}

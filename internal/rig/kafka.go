@@ -29,7 +29,8 @@ func (r *Rig) Produce(records ...*kgo.Record) {
 	r.T.Helper()
 	r.producer.once.Do(func() {
 		r.producer.client = r.client(kgo.DefaultProduceTopic(r.Topic), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-			kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(1<<20), kgo.ProducerLinger(time.Millisecond))
+			kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(1<<20), kgo.ProducerLinger(time.Millisecond),
+			kgo.UnknownTopicRetries(-1))
 		r.T.Cleanup(r.producer.client.Close)
 	})
 	ctx, cancel := context.WithTimeout(r.T.Context(), time.Minute)
@@ -99,9 +100,5 @@ func (r *Rig) Heal(ids ...string) {
 	}
 }
 
-// ForgetTopic lets Produce reach the rig's topic after it was deleted and created again.
-func (r *Rig) ForgetTopic() {
-	if r.producer.client != nil {
-		r.producer.client.PurgeTopicsFromClient(r.Topic)
-	}
-}
+// Reconnect lets Produce reach the rig's topic after it was deleted and created again.
+func (r *Rig) Reconnect() { r.producer = producer{} }

@@ -9,9 +9,12 @@ package testenv
 import (
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -32,6 +35,10 @@ var binary struct {
 // Main runs the tests, stops what they shared, and exits.
 func Main(m *testing.M) {
 	binary.inMain = true
+	// These tests mostly wait for servers, so more run at once than there are cores. -parallel still overrides it.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 6))); err != nil {
+		panic(err)
+	}
 	status := m.Run()
 
 	var err error

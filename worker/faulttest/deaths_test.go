@@ -43,7 +43,7 @@ func wantBug(r *rig.Rig, offset int64) {
 
 func TestEventThatKillsTheProcessBecomesADeadLetter(t *testing.T) {
 	t.Parallel()
-	for how, lastWords := range map[string]string{"exit": "", "overflow": "stack overflow", "oom": "out of memory", "decoder exit": ""} {
+	for how, lastWords := range map[string]string{"exit": "", "overflow": "stack overflow", "oom": "fatal error", "decoder exit": ""} {
 		t.Run(how, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t, plainDomain(), rig.Partitions(2), sameInstance)

@@ -97,7 +97,7 @@ func recreateTopic(r *rig.Rig, partitions int) {
 		results, err := client.CreateTopics(r.T.Context(), []kafka.TopicSpecification{{Topic: r.Topic, NumPartitions: partitions}})
 		return err == nil && results[0].Error.Code() == kafka.ErrNoError
 	})
-	r.ForgetTopic()
+	r.Reconnect()
 }
 
 func TestTopicCreatedAgainIsReadFromItsStart(t *testing.T) {

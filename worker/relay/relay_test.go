@@ -200,11 +200,11 @@ func TestRunRefusesBadSettings(t *testing.T) {
 func TestOldestDue(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	expectDays := func(want time.Duration) {
+	expectDays := func(want int) {
 		t.Helper()
 		got, err := relay.OldestDue(t.Context(), r.pool)
 		r.must(err)
-		if got.Round(24*time.Hour) != want*24*time.Hour {
+		if got.Round(24*time.Hour) != time.Duration(want)*24*time.Hour {
 			t.Errorf("got %s, want %d days", got, want)
 		}
 	}

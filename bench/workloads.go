@@ -148,7 +148,8 @@ func workloads(opts options) []workload {
 		}),
 		drained("round-trip", "1 ms more round trip", func(w *workload) { w.roundTrip = time.Millisecond }),
 		drained("per-event", "the per-event handler form", func(w *workload) {
-			w.handler, w.contestants, w.targets = marks.PerEvent, []contestant{slow(ours), peerA}, []target{faster(2, nameA)}
+			w.handler, w.contestants, w.targets = marks.PerEvent, []contestant{ours, peerA}, []target{faster(2, nameA)}
+			w.shape.records = opts.events / 8
 		}),
 		drained("calls", "a 20 ms call, one partition", func(w *workload) {
 			w.shape.records, w.shape.keys, w.shape.partitions, w.call = opts.events/20, opts.events/100, 1, 20*time.Millisecond

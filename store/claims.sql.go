@@ -64,7 +64,7 @@ func (q *Queries) ClaimVariants(ctx context.Context, arg ClaimVariantsParams) ([
 
 const findClaims = `-- name: FindClaims :many
 SELECT event_id, content, content_version FROM processed_events
-WHERE event_id = ANY($1::text[]) AND group_id = $2
+WHERE event_id = ANY((SELECT $1::text[])::text[]) AND group_id = $2
 `
 
 type FindClaimsParams struct {
@@ -78,6 +78,7 @@ type FindClaimsRow struct {
 	ContentVersion int16
 }
 
+// The subquery hides the ids from the planner, which would weigh each one.
 func (q *Queries) FindClaims(ctx context.Context, arg FindClaimsParams) ([]FindClaimsRow, error) {
 	rows, err := q.db.Query(ctx, findClaims, arg.EventIds, arg.GroupID)
 	if err != nil {

@@ -21,15 +21,24 @@ type Limits struct {
 	Lock      time.Duration // the longest wait for a lock
 	Statement time.Duration // the longest statement
 	Idle      time.Duration // the longest silence between statements
-	// Replan plans each statement for its arrays and today's table sizes. A plan cached while a table
-	// was small makes set-based statements crawl once it has grown.
-	Replan bool
+	Planning  Planning
 	// Gate, when set, is the group whose gate the transaction passes. See CloseGate.
 	Gate int16
 }
 
+// Planning says when Postgres plans a prepared statement. The zero value leaves that to the server.
+type Planning string
+
+const (
+	// PlanEachTime plans for the statement's arrays and today's table sizes. A plan cached while a table
+	// was small makes set-based statements crawl once it has grown.
+	PlanEachTime Planning = "force_custom_plan"
+	// PlanOnce suits a few rows, where planning costs more than the statement.
+	PlanOnce Planning = "force_generic_plan"
+)
+
 // Brief suits the engine's small transactions.
-var Brief = Limits{Lock: 10 * time.Second, Statement: 30 * time.Second, Idle: 30 * time.Second, Replan: true}
+var Brief = Limits{Lock: 10 * time.Second, Statement: 30 * time.Second, Idle: 30 * time.Second, Planning: PlanEachTime}
 
 // Options starts a transaction under the limits in one round trip.
 func (l Limits) Options() pgx.TxOptions {
@@ -39,8 +48,8 @@ func (l Limits) Options() pgx.TxOptions {
 		" SET LOCAL lock_timeout = %d; SET LOCAL statement_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;"+
 		" SET LOCAL application_name = 'onceward tx %d'",
 		l.Lock.Milliseconds(), l.Statement.Milliseconds(), l.Idle.Milliseconds(), int(max(l.Statement, l.Idle).Seconds())+2)
-	if l.Replan {
-		begin.WriteString("; SET LOCAL plan_cache_mode = force_custom_plan")
+	if l.Planning != "" {
+		begin.WriteString("; SET LOCAL plan_cache_mode = " + string(l.Planning))
 	}
 	if l.Gate != 0 {
 		fmt.Fprintf(&begin, "; SELECT pg_advisory_xact_lock_shared(%d, %d)", gateLock, l.Gate)

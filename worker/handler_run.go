@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -106,6 +107,9 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 	})
 
 	failed, _ := errors.AsType[*codeError](err)
+	if blamed, ok := errors.AsType[*blamedError](err); ok && slices.Contains(runnable, blamed.culprit) {
+		failed.culprit = blamed.culprit
+	}
 	switch {
 	case err == nil && run.lateRejection:
 		return errLateRejection

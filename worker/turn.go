@@ -195,13 +195,27 @@ func (t *turn) limits() store.Limits {
 		Lock:      config.LockTimeout,
 		Statement: max(config.HandlerTimeout, 30*time.Second),
 		Idle:      config.HandlerTimeout + batchBudget + 3*time.Second,
-		Replan:    t.parked || t.engine.service.form() == formBatch,
+		Planning:  t.planning(),
 		Gate:      t.engine.groupID,
 	}
 	if t.impatient {
 		limits.Lock = min(limits.Lock, 250*time.Millisecond)
 	}
 	return limits
+}
+
+// planning lets only small batches reuse plans. If one of those has gone stale, the batches grow and plan anew.
+func (t *turn) planning() store.Planning {
+	const fewEvents = 128
+	switch {
+	case t.parked:
+		return store.PlanEachTime
+	case t.engine.service.form() != formBatch:
+		return ""
+	case len(t.items) <= fewEvents:
+		return store.PlanOnce
+	}
+	return store.PlanEachTime
 }
 
 // lock takes the partitions' rows and checks the fence. It stops a stale owner, and notices a restore,

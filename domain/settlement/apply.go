@@ -25,6 +25,7 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 	}
 
 	entries := make([]books.InsertEntriesParams, 0, batch.Len())
+	causes := make([]*event, 0, batch.Len())
 	for e := range batch.All() {
 		m := &e.Payload
 		var amount int64
@@ -45,7 +46,7 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 			EventID: e.ID, OrderID: m.OrderID, MerchantID: m.MerchantID, Currency: m.Currency, Amount: amount,
 			PaymentID: pgtype.Text{String: m.PaymentID, Valid: m.PaymentID != ""},
 		}
-		entries = append(entries, entry)
+		entries, causes = append(entries, entry), append(causes, e)
 		if err := s.announce(tx, e, entry); err != nil {
 			return err
 		}
@@ -57,5 +58,5 @@ func (s *service) apply(ctx context.Context, tx *worker.Tx, batch *worker.Batch[
 	if err := payouts.save(ctx, queries); err != nil {
 		return err
 	}
-	return post(ctx, queries, entries)
+	return post(ctx, queries, entries, causes)
 }

@@ -10,12 +10,15 @@ import (
 	"example.com/onceward/worker"
 )
 
-// post appends entries to the ledger, in order, and moves the balances by them.
-func post(ctx context.Context, queries *books.Queries, entries []books.InsertEntriesParams) error {
+// post appends entries to the ledger, in order, and moves the balances by them. Each entry has its cause.
+func post(ctx context.Context, queries *books.Queries, entries []books.InsertEntriesParams, causes []*event) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	if _, err := queries.InsertEntries(ctx, entries); err != nil {
+		if row, known := worker.RefusedRow(err); known {
+			err = causes[row].Blame(err)
+		}
 		return fmt.Errorf("writing ledger entries: %w", err)
 	}
 	if err := queries.AddToBalances(ctx, sumByAccount(entries)); err != nil {

@@ -1,11 +1,13 @@
 package settlement
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -216,4 +218,32 @@ func TestRepeatedPaymentsAfterALongRunOfNewOnes(t *testing.T) {
 	s.expect(balances, fmt.Sprint("m1 EUR ", payments))
 	s.expect(parked, "other dead")
 	s.expect(failures, `other permanent payment "p2" was recorded with another amount`)
+}
+
+func TestEntryThatPostgresRefusesIsFoundWithoutASearch(t *testing.T) {
+	var batches atomic.Int64
+	s := openShop(t, func(s *shop) {
+		apply := s.domain.Apply
+		s.domain.Apply = worker.Runs(func(ctx context.Context, tx *worker.Tx, batch *worker.Batch[Movement]) error {
+			err := apply.Run(ctx, tx, batch)
+			if err != nil {
+				batches.Add(1)
+			}
+			return err
+		})
+	})
+	_, err := s.db.Exec(t.Context(), "ALTER TABLE ledger_entries ADD CHECK (amount <> 13)")
+	s.must(err)
+	// The repeat writes no entry, so an entry's place is not its event's.
+	events := []string{paid("repeat", 0, 100)}
+	for n := range 200 {
+		events = append(events, paid(fmt.Sprint("e", n), n, 100))
+	}
+	events[2] = paid("refused", 1, 13)
+	s.settle(events...)
+	s.expect("SELECT event_id || ' ' || error_class FROM onceward_inbox", "refused permanent")
+	s.expect("SELECT count(*)::text FROM ledger_entries", "199")
+	if failed := batches.Load(); failed != 1 {
+		t.Errorf("%d batches failed, want 1", failed)
+	}
 }

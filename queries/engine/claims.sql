@@ -1,6 +1,7 @@
+-- The subquery hides the ids from the planner, which would weigh each one.
 -- name: FindClaims :many
 SELECT event_id, content, content_version FROM processed_events
-WHERE event_id = ANY(@event_ids::text[]) AND group_id = @group_id;
+WHERE event_id = ANY((SELECT @event_ids::text[])::text[]) AND group_id = @group_id;
 
 -- name: InsertClaims :copyfrom
 INSERT INTO processed_events (

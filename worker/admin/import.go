@@ -44,7 +44,7 @@ func (a *Admin) ImportIDs(ctx context.Context, ids iter.Seq2[string, error], opt
 	}
 	var result ImportResult
 	// The input may be the output of a query that is slow to start.
-	limits := store.Limits{Lock: store.Brief.Lock + 2*a.cfg.HandlerTimeout, Statement: time.Hour, Idle: time.Hour, Replan: true}
+	limits := store.Limits{Lock: store.Brief.Lock + 2*a.cfg.HandlerTimeout, Statement: time.Hour, Idle: time.Hour, Planning: store.PlanEachTime}
 	err := store.InTx(ctx, a.pool, limits, func(q *store.Queries) error {
 		group, err := a.bindGroup(ctx, q)
 		if err != nil {

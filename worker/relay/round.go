@@ -10,7 +10,7 @@ import (
 
 const (
 	// A round holds at most roundRows rows, and ends with the row that passes roundBytes.
-	roundRows  = 10_000
+	roundRows  = 5000
 	roundBytes = 4 << 20
 	// roundTimeout bounds a round whose Postgres has gone silent.
 	roundTimeout = time.Minute

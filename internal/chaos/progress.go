@@ -53,6 +53,8 @@ func (r *run) drain(ctx context.Context) error {
 	limit := r.Duration + 5*time.Minute
 	began, advanced := time.Now(), time.Now()
 	var last backlog
+	// A retry that keeps failing fills and empties the outbox too, so only a new low counts.
+	var leastOutbox int64
 	for time.Since(advanced) < stallLimit && time.Since(began) < limit {
 		if err := sleep(ctx, 500*time.Millisecond); err != nil {
 			return err
@@ -65,8 +67,8 @@ func (r *run) drain(ctx context.Context) error {
 		// Its parts are read one after another, so once is not enough.
 		case now.empty() && now == last:
 			return nil
-		case now.Applied > last.Applied || now.Lag < last.Lag || now.Outbox < last.Outbox:
-			advanced = time.Now()
+		case now.Applied > last.Applied || now.Lag < last.Lag || now.Outbox < leastOutbox:
+			advanced, leastOutbox = time.Now(), now.Outbox
 		}
 		last = now
 	}

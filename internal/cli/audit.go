@@ -15,7 +15,7 @@ func (a *app) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "audit",
 		Short:   "List who did what, when and why, newest first",
-		Example: "  onceward audit\n  onceward audit --action discard --by ana --json",
+		Example: "  onceward audit\n  onceward audit --action discard --by on-call --json",
 		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().StringVar((*string)(&filter.Action), "action", "", "only this `action`, such as replay, edit, discard or pause")

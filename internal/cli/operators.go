@@ -16,7 +16,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		Short: "Make a named operator's token, and its line for the operators file",
 		Long: "Make a named operator's token. The line for the operators file, which holds only the token's hash, goes to\n" +
 			"standard output. The token goes to standard error, and is stored nowhere.",
-		Example: "  onceward token ana >> operators.txt\n  onceward token auditor --role viewer >> operators.txt",
+		Example: "  onceward token on-call >> operators.txt\n  onceward token auditor --role viewer >> operators.txt",
 	}
 	role := cmd.Flags().String("role", string(admin.RoleOperator), "`role`: operator, or viewer for read-only")
 	checkArgs(cmd, func(args []string) error {

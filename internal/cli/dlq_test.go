@@ -79,7 +79,7 @@ func TestBulkActionsSpanPagesAndPartitions(t *testing.T) {
 		t.Fatalf("listed %d as JSON and %d lines of text", len(listed), rows)
 	}
 	s.exec("INSERT INTO healed SELECT 'e' || i FROM generate_series(0, 999) i")
-	s.fails(0, "The workers will queue the other", "dlq", "replay", "--all", "--yes", "--keep-going", "--rate", "1000")
+	s.fails(0, "To follow the run", "dlq", "replay", "--all", "--yes", "--keep-going", "--rate", "1000")
 	testenv.Eventually(t, "the workers finish the run", func() bool { return strings.Contains(s.ok("dlq", "runs"), "finished") })
 	s.awaitCounts(admin.Counts{Read: n, Applied: 1000, Dead: n - 1000})
 	s.fails(0, "Discarded 1300 dead letters", "dlq", "discard", "--all", "--yes", "--reason", "hopeless")

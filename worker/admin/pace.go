@@ -35,6 +35,9 @@ func (t tally) verdicts() (passed, failed int64) {
 }
 
 func (t tally) hasRoomFor(letters int32, keepGoing bool) bool {
+	if !keepGoing && t.inDoubt() {
+		return false
+	}
 	window := int64(maxWindow)
 	if passed, _ := t.verdicts(); !keepGoing {
 		window = min(firstWindow+windowGrowth*passed, maxWindow)
@@ -42,9 +45,16 @@ func (t tally) hasRoomFor(letters int32, keepGoing bool) bool {
 	return t.Running == 0 || t.Running+int64(letters) <= window
 }
 
+// inDoubt: most of what has come back has failed. Nothing more is queued until the rest decides it.
+func (t tally) inDoubt() bool {
+	passed, failed := t.verdicts()
+	return passed+failed >= minTried && failed > passed
+}
+
+// mostlyFails holds only if the letters on their way cannot turn it, as failures often come back first.
 func (t tally) mostlyFails() bool {
 	passed, failed := t.verdicts()
-	return t.Planned > 0 && passed+failed >= minTried && failed > passed
+	return t.Planned > 0 && t.inDoubt() && failed > passed+t.Running
 }
 
 // isOver does not wait for blocked letters, nor for the retries of a run that was halted.

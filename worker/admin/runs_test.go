@@ -130,7 +130,36 @@ func TestRetriesCountTowardsStopping(t *testing.T) {
 	d.kill(150)
 	d.Exec(`UPDATE onceward_inbox SET value = replace(convert_from(value, 'UTF8'), 'permanent', 'transient')::bytea`)
 	report := d.replay(d.pick())
-	d.expect("stopped 150 = 50 excluded 100 pending 100", sums(report.Run), report.Retrying)
+	// How much of the first window is queued before the failures are seen depends on the machine.
+	if report.State != admin.RunStopped || report.Retrying < 20 || report.Retrying > 100 || report.Retrying+report.Excluded != 150 {
+		t.Errorf("%s, %d retrying", sums(report.Run), report.Retrying)
+	}
+}
+
+func TestARunDoesNotStopBecauseItsFailuresComeBackFirst(t *testing.T) {
+	d := open(t, rig.Partitions(1))
+	d.Heal(d.kill(150)[30:]...)
+	d.worker.Stop()
+	run := must(d.Admin.StartRun(d.ctx, d.pick(), admin.RunOptions{}))
+	followUntil := func(enough func(admin.Run) bool) {
+		following, stop := context.WithCancel(d.ctx)
+		defer stop()
+		_, _ = d.Admin.Follow(following, run.ID, func(now admin.Run) {
+			if run = now; enough(now) {
+				stop()
+			}
+		})
+	}
+	followUntil(func(r admin.Run) bool { return r.Unqueued == 50 })
+	const moveHealed = `UPDATE onceward_outbox SET due_at = now() + $1::text::interval
+		WHERE inbox_id IN (SELECT i.id FROM onceward_inbox i JOIN healed USING (event_id))`
+	d.Exec(moveHealed, "1 hour")
+	d.Start()
+	followUntil(func(r admin.Run) bool { return r.Failed == 30 })
+	d.expect("running 150 = 30 failed 120 pending 50", sums(run), run.Unqueued)
+
+	d.Exec(moveHealed, "0")
+	d.expect("finished 150 = 120 applied 30 failed", sums(d.finish(run).Run))
 }
 
 func TestARunKeepsToItsRateAndCanBeCancelled(t *testing.T) {

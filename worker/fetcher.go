@@ -91,8 +91,9 @@ func (f *fetcher) run(ctx context.Context) error {
 // poll waits briefly for one record, takes whatever else is there, and hands them over.
 func (f *fetcher) poll(room int) error {
 	var now time.Time
-	defer f.handOver()
-	for n, wait := 0, pollTimeoutMs; n < burst && room > 0; n, wait = n+1, 0 {
+	n := 0
+	defer func() { f.handOver(n == burst && room > 0) }()
+	for wait := pollTimeoutMs; n < burst && room > 0; n, wait = n+1, 0 {
 		switch event := f.consumer.Poll(wait).(type) {
 		case nil:
 			return nil
@@ -170,10 +171,11 @@ func (f *fetcher) add(feed *feed, it *item) {
 	feed.pending, feed.next, feed.corruption = append(feed.pending, it), it.record.Offset+1, nil
 }
 
-func (f *fetcher) handOver() {
+func (f *fetcher) handOver(more bool) {
 	s, now := f.engine.scheduler, time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.setStreaming(more)
 	for _, feed := range f.feeds {
 		p := feed.part
 		if len(feed.pending) > 0 && p.epoch == feed.epoch && p.fetching() {
@@ -228,6 +230,7 @@ func (f *fetcher) reconcile() (room int, err error) {
 			}
 		}
 		room = s.config.BufferBytes - s.buffered
+		s.setStreaming(s.streaming && room > 0 && len(f.feeds) > 0)
 	})
 	if len(stop) > 0 {
 		if err := f.consumer.IncrementalUnassign(stop); err != nil {

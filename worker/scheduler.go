@@ -24,6 +24,8 @@ type scheduler struct {
 	// buffered is the size of all queues.
 	buffered int
 	running  int
+	// streaming: the fetcher has more records at hand, and room for them.
+	streaming bool
 	// exclusive: the running turn must be alone in the process.
 	exclusive           bool
 	paused, callsPaused bool
@@ -71,7 +73,7 @@ func (s *scheduler) next(cancel context.CancelFunc) *turn {
 	return nil
 }
 
-// pick takes what is there, starting with the partition that has waited longest. It never waits for more.
+// pick takes what is there, starting with the partition that has waited longest. It never waits for Kafka.
 func (s *scheduler) pick(now time.Time) *turn {
 	if s.paused || s.exclusive {
 		return nil
@@ -115,12 +117,13 @@ func (s *scheduler) pick(now time.Time) *turn {
 	alone := func(p *partition) bool {
 		return p.fresh.narrowing() || p.fresh.probation > 0 || p.setbacks > 0 || now.Before(p.impatientUntil)
 	}
-	count, bytes := 0, 0
+	count, bytes, available := 0, 0, 0
 	for _, p := range ready {
 		if p != first && (alone(first) || alone(p) || p.isRetry != first.isRetry || p.nextLane() != &p.fresh) {
 			continue
 		}
 		n := 0
+		available += len(p.queue)
 		for n < min(len(p.queue), p.fresh.next()) && count < t.limit && bytes < s.config.BatchBytes {
 			bytes += p.queue[n].size() - itemOverhead
 			n++
@@ -129,13 +132,27 @@ func (s *scheduler) pick(now time.Time) *turn {
 		if n == 0 {
 			break
 		}
-		p.lastServed, p.parkedStreak = now, 0
 		t.shares = append(t.shares, &share{part: p, lane: &p.fresh, items: p.queue[:n:n]})
+	}
+	// One more small batch would only take CPU from the fetcher, which is about to make it larger.
+	if s.streaming && s.running > 0 && available < t.limit && bytes < s.config.BatchBytes && !first.isRetry && !alone(first) {
+		return nil
+	}
+	for _, share := range t.shares {
+		share.part.lastServed, share.part.parkedStreak = now, 0
 	}
 	if len(ready) == 1 && s.running == 0 && first.fresh.mayHurry() && len(first.verdicts) == 0 {
 		t.ahead = slices.Clone(first.queue[count:min(2*count, len(first.queue))])
 	}
 	return t
+}
+
+// setStreaming wakes a worker that was leaving records for a larger batch. The caller holds the mutex.
+func (s *scheduler) setStreaming(streaming bool) {
+	if s.streaming && !streaming {
+		s.work.Signal()
+	}
+	s.streaming = streaming
 }
 
 // nextLane favours the inbox, so that a line drains faster than new records join it.

@@ -76,7 +76,7 @@ func (m *offsetModel) poll(p *partition, records int) {
 		for _, offset := range m.logs[p][max(from-1, 0):min(from+records, len(m.logs[p]))] {
 			m.fetcher.receive(&kafka.Message{TopicPartition: p.name.At(kafka.Offset(offset))}, time.Now())
 		}
-		m.fetcher.handOver()
+		m.fetcher.handOver(false)
 	}
 }
 

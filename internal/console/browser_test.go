@@ -44,7 +44,9 @@ func openBrowser(t *testing.T) *browser {
 	go func() {
 		defer close(done)
 		for message, err := range messages {
-			if err == nil && !strings.Contains(message.Text, "responded with a status of 4") {
+			// The test can focus a field before the page's autofocus has run, and the browser remarks on that.
+			expected := strings.Contains(message.Text, "responded with a status of 4") || strings.HasPrefix(message.Text, "Autofocus processing")
+			if err == nil && !expected {
 				t.Errorf("the browser logged: %+v", message)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -31,7 +30,7 @@ var copyLine = regexp.MustCompile(`(?:\A|\n)COPY [^,\n]+, line (\d+)(?:, column 
 // RefusedRow is the index of the row whose values made a COPY fail, if Postgres says so.
 func RefusedRow(err error) (index int, known bool) {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || (!strings.HasPrefix(refusal.Code, "22") && !strings.HasPrefix(refusal.Code, "23")) {
+	if !ok || !isDataState(refusal.Code) {
 		return 0, false
 	}
 	match := copyLine.FindStringSubmatch(refusal.Where)

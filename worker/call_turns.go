@@ -48,7 +48,7 @@ func (s *scheduler) callWorkOf(p *partition) callWork {
 	rivals := 0
 	for _, other := range s.partitions {
 		// A call that killed the process now would be blamed on whatever is being watched.
-		if other.taken && other.fresh.probation+other.parked.probation > 0 {
+		if other.taken && other.onProbation() {
 			return work
 		}
 		if other.hasCalling {

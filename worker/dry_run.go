@@ -177,8 +177,8 @@ func (d *dryRun) report(t dryTurn, ids []uuid.UUID, report func(Trial)) (done in
 			break
 		}
 		done = slices.Index(ids, it.row.ID) + 1
-		trial := Trial{ID: it.row.ID, EventID: store.Text(it.facts.id, MaxIDBytes), Forecast: forecasts[it.outcome]}
-		trial.Amount, trial.Currency = it.facts.amount, store.Text(it.facts.currency, 16)
+		trial := Trial{ID: it.row.ID, EventID: it.shownID(), Forecast: forecasts[it.outcome]}
+		trial.Amount, trial.Currency = it.facts.amount, it.shownCurrency()
 		if trial.Forecast == WouldFail {
 			trial.Class, trial.Error = it.fate.failure.kind.class(), it.fate.failure.text
 		}

@@ -106,6 +106,8 @@ func (it *item) inLine() bool {
 // shownID is the event's id as logs, spans and the inbox can hold it, even if the engine refused it.
 func (it *item) shownID() string { return store.Text(it.facts.id, MaxIDBytes) }
 
+func (it *item) shownCurrency() string { return store.Text(it.facts.currency, 16) }
+
 func (it *item) failuresSoFar() int {
 	if it.row == nil {
 		return 0

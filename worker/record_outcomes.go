@@ -151,7 +151,7 @@ func (t *turn) rowOf(it *item, state store.State) store.InboxRow {
 	row.State, row.InLine, row.Claimed = state, it.fate.holds, it.claimed
 	if it.decoded && (it.decodeFailure == nil || it.row == nil) {
 		row.EventID, row.EventType = it.shownID(), store.Text(it.facts.eventType, MaxIDBytes)
-		row.AggregateID, row.Amount, row.Currency = store.Text(it.facts.aggregateID, MaxIDBytes), it.facts.amount, store.Text(it.facts.currency, 16)
+		row.AggregateID, row.Amount, row.Currency = store.Text(it.facts.aggregateID, MaxIDBytes), it.facts.amount, it.shownCurrency()
 	}
 	if it.outcome == outcomeCalling {
 		row.Partner, row.DueAt = it.partner, &t.now

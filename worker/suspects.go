@@ -30,6 +30,8 @@ const (
 	killedProcess = "process killed"
 )
 
+func (p *partition) onProbation() bool { return p.fresh.probation+p.parked.probation > 0 }
+
 // readSuspects sets a partition's probation from what the last owners left. One that this worker
 // has begun goes on where it was.
 func (p *partition) readSuspects(suspects []store.ChargeSuspectsRow, died bool) {
@@ -43,8 +45,7 @@ func (p *partition) readSuspects(suspects []store.ChargeSuspectsRow, died bool) 
 			p.verdicts[position{suspect.Generation, suspect.SourceOffset}] = verdict
 		}
 	}
-	begun := p.fresh.probation+p.parked.probation > 0
-	if !p.isRetry && (died || (p.careful && !begun)) {
+	if !p.isRetry && (died || (p.careful && !p.onProbation())) {
 		length := p.fresh.most
 		if p.careful {
 			length = min(length, watchedBatch)

@@ -13,7 +13,7 @@ const (
 	// tableRows is the length of a table that was given no --limit.
 	tableRows = 50
 	// rowsAtOnce bounds memory: lining up columns holds the rows.
-	rowsAtOnce = 1000
+	rowsAtOnce = admin.MaxPageRows
 )
 
 // paging is the stretch of a list that was asked for. Without --limit, limit is 0.

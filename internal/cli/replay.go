@@ -110,8 +110,7 @@ func (a *app) awaitEnd(ctx context.Context, group *admin.Admin, run admin.Run) e
 		if run.State == admin.RunStopped {
 			a.out.linef("The run stopped itself, as most of it failed again. --keep-going overrules that.")
 		}
-		a.out.linef("%d selected = %d applied + %d duplicate + %d ignored + %d failed again + %d excluded + %d pending",
-			run.Selected, run.Applied, run.Duplicate, run.Ignored, run.Failed, run.Excluded, run.Pending)
+		a.out.linef("%s", run.Equation())
 		for _, letter := range leftOut {
 			a.out.row("", letter.Letter, letter.Outcome, eventName(letter.EventID), plaintext.Shorten(letter.Note, longestError))
 		}

@@ -14,6 +14,7 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -26,8 +27,9 @@ import (
 //go:embed assets templates
 var files embed.FS
 
-// pages holds a template for each file in templates/pages, by its name.
-var pages = parsePages()
+// pages holds a template for each file in templates/pages, by its name. Every command links this
+// package, so they are parsed only once a page is asked for.
+var pages = sync.OnceValue(parsePages)
 
 func parsePages() map[string]*template.Template {
 	shared := template.Must(template.New("layout.html").Funcs(functions).ParseFS(files, "templates/*.html"))
@@ -61,7 +63,7 @@ func (r *request) show(name string, page any) error { return r.render(http.Statu
 // through that, so they are spelt out here, for the whole page at once.
 func (r *request) render(status int, name string, page any) error {
 	var html strings.Builder
-	err := pages[name].Execute(&html, view{
+	err := pages()[name].Execute(&html, view{
 		visitor: r.visitor, Group: r.console.Group, Path: r.URL.Path, Form: r.Form, Query: r.query(), Page: page,
 	})
 	if err != nil {

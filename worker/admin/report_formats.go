@@ -12,6 +12,12 @@ import (
 	"example.com/onceward/store"
 )
 
+// Equation shows how the run's letters add up.
+func (r Run) Equation() string {
+	return fmt.Sprintf("%d selected = %d applied + %d duplicate + %d ignored + %d failed again + %d excluded + %d pending",
+		r.Selected, r.Applied, r.Duplicate, r.Ignored, r.Failed, r.Excluded, r.Pending)
+}
+
 // WriteText writes the report for people, safe for a terminal.
 func (r Report) WriteText(w io.Writer) error {
 	var text strings.Builder
@@ -27,8 +33,7 @@ func (r Report) WriteText(w io.Writer) error {
 		linef("Reason     %s", r.Reason)
 	}
 	linef("Selection  %s", r.Selection)
-	linef("Letters    %d selected = %d applied + %d duplicate + %d ignored + %d failed again + %d excluded + %d pending",
-		r.Selected, r.Applied, r.Duplicate, r.Ignored, r.Failed, r.Excluded, r.Pending)
+	linef("Letters    %s", r.Equation())
 	if r.Pending > 0 {
 		linef("Pending    %d not yet queued, %d being retried, %d held behind another failure", r.Unqueued, r.Retrying, r.Blocked)
 	}

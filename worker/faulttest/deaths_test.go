@@ -113,16 +113,21 @@ func blockWaiters(r *rig.Rig) (release func()) {
 const handlerIsBlocked = `SELECT count(*) = 1 FROM pg_stat_activity
 	WHERE datname = current_database() AND wait_event = 'advisory' AND query LIKE 'SELECT pg_advisory_xact_lock_shared($1)'`
 
+// killWhileBlocked starts a worker, and kills it as an event of type "wait" waits for Postgres.
+func killWhileBlocked(r *rig.Rig) {
+	release := blockWaiters(r)
+	p := spawn(r, armed, "ONCEWARD_LOCK_TIMEOUT=1h", "ONCEWARD_HANDLER_TIMEOUT=1h")
+	r.AwaitSQL(handlerIsBlocked)
+	p.kill()
+	release()
+}
+
 func TestKillsDuringOneSlowEventDoNotCondemnIt(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, plainDomain(), sameInstance)
 	r.Send(event{ID: "slow", Key: "a", Type: "wait"})
 	for range 7 {
-		release := blockWaiters(r)
-		p := spawn(r, armed, "ONCEWARD_LOCK_TIMEOUT=1h", "ONCEWARD_HANDLER_TIMEOUT=1h")
-		r.AwaitSQL(handlerIsBlocked)
-		p.kill()
-		release()
+		killWhileBlocked(r)
 	}
 	r.Start()
 	r.Await(counts{Applied: 1})
@@ -163,11 +168,7 @@ func TestTwoKillsInARowSlowOnlyAFewEvents(t *testing.T) {
 	events[0].Type, events[0].Amount = "wait", 0
 	r.Send(events...)
 	for range 2 {
-		release := blockWaiters(r)
-		p := spawn(r, armed, "ONCEWARD_LOCK_TIMEOUT=1h", "ONCEWARD_HANDLER_TIMEOUT=1h")
-		r.AwaitSQL(handlerIsBlocked)
-		p.kill()
-		release()
+		killWhileBlocked(r)
 	}
 	r.Start()
 	load.settle()

@@ -101,8 +101,7 @@ func (s *copyStream) appendRow(data []byte, row []any) ([]byte, error) {
 	}
 	data = binary.BigEndian.AppendUint16(data, uint16(len(row))) // Postgres bounds the columns.
 	for i, value := range row {
-		const null = 0xffffffff
-		data = binary.BigEndian.AppendUint32(data, null)
+		data = binary.BigEndian.AppendUint32(data, nullLength)
 		longer, err := s.appendValue(data, s.columns[i].DataTypeOID, value)
 		if err != nil {
 			return nil, err
@@ -129,6 +128,10 @@ func (s *copyStream) appendValue(data []byte, oid uint32, value any) ([]byte, er
 	case pgtype.ByteaOID:
 		if bytes, _ := value.([]byte); bytes != nil {
 			return append(data, bytes...), nil
+		}
+	case pgtype.ByteaArrayOID:
+		if _, ok := value.([][]byte); ok {
+			return byteArrayPlan{}.Encode(value, data)
 		}
 	case pgtype.Int8OID:
 		if n, ok := valueOf[int64](value); ok {

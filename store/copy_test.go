@@ -28,7 +28,7 @@ func TestCopyFollowsAColumnWhoseTypeHasChanged(t *testing.T) {
 			for i, change := range []string{"CREATE TABLE entries (amount bigint)", "ALTER TABLE entries ALTER amount TYPE numeric"} {
 				must(conn.Exec(ctx, change))
 				must(nil, pgx.BeginFunc(ctx, conn, func(pgx.Tx) error {
-					_, err := NewPipeline(conn, queues[i]).CopyFrom(ctx, pgx.Identifier{"entries"}, []string{"amount"}, pgx.CopyFromRows(rows))
+					_, err := newPipeline(conn, queues[i]).CopyFrom(ctx, pgx.Identifier{"entries"}, []string{"amount"}, pgx.CopyFromRows(rows))
 					return err
 				}))
 			}

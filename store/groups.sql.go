@@ -9,20 +9,6 @@ import (
 	"context"
 )
 
-const advisoryLock = `-- name: AdvisoryLock :exec
-SELECT pg_advisory_xact_lock($1::int, $2::int)
-`
-
-type AdvisoryLockParams struct {
-	Kind int32
-	ID   int32
-}
-
-func (q *Queries) AdvisoryLock(ctx context.Context, arg AdvisoryLockParams) error {
-	_, err := q.db.Exec(ctx, advisoryLock, arg.Kind, arg.ID)
-	return err
-}
-
 const groupOfDomain = `-- name: GroupOfDomain :one
 SELECT id, name, domain, paused, calls_paused, pruned_before FROM onceward_groups WHERE domain = $1
 `

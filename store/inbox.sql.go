@@ -12,6 +12,15 @@ import (
 	"github.com/google/uuid"
 )
 
+const closeApplied = `-- name: CloseApplied :exec
+UPDATE onceward_inbox SET state = 'applied', in_line = false, due_at = NULL, closed_at = now() WHERE id = ANY($1::uuid[])
+`
+
+func (q *Queries) CloseApplied(ctx context.Context, ids []uuid.UUID) error {
+	_, err := q.db.Exec(ctx, closeApplied, ids)
+	return err
+}
+
 const deleteInbox = `-- name: DeleteInbox :exec
 DELETE FROM onceward_inbox WHERE id = ANY($1::uuid[])
 `
@@ -172,11 +181,12 @@ func (q *Queries) LineFronts(ctx context.Context, arg LineFrontsParams) ([]LineF
 }
 
 const loadInbox = `-- name: LoadInbox :many
-SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased FROM onceward_inbox WHERE id = ANY(ARRAY(
-    SELECT s.id FROM (
-        SELECT i.id, i.place, sum(
+SELECT id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased FROM onceward_inbox WHERE ctid = ANY(ARRAY(
+    SELECT s.at FROM (
+        SELECT i.ctid::tid AS at, i.place, sum(
             coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
-            + (SELECT coalesce(sum(octet_length(h)), 0) FROM unnest(i.header_keys || i.header_values) h)
+            + CASE WHEN cardinality(i.header_keys) = 0 THEN 0
+                   ELSE (SELECT sum(octet_length(h)) FROM unnest(i.header_keys || i.header_values) h) END
         ) OVER (ORDER BY i.place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
         FROM onceward_inbox i WHERE i.id = ANY($1::uuid[])
     ) s WHERE coalesce(s.bytes_before, 0) < $2::bigint ORDER BY s.place LIMIT $3

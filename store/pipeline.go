@@ -32,8 +32,7 @@ type Pipeline struct {
 	err error
 }
 
-// NewPipeline wraps a connection that is in a transaction. Call Flush before the commit.
-func NewPipeline(conn *pgx.Conn, queues bool) *Pipeline {
+func newPipeline(conn *pgx.Conn, queues bool) *Pipeline {
 	return &Pipeline{conn: conn, queues: queues, queued: &pgx.Batch{}, room: maxQueuedBytes}
 }
 
@@ -62,7 +61,10 @@ func (p *Pipeline) Exec(ctx context.Context, sql string, args ...any) (pgconn.Co
 
 // execNow goes through Query, which never uses the simple protocol, so a second statement cannot hide behind the first.
 func (p *Pipeline) execNow(ctx context.Context, sql string, args []any) (pgconn.CommandTag, error) {
-	rows, err := p.Query(ctx, sql, args...)
+	return tagOf(p.Query(ctx, sql, args...))
+}
+
+func tagOf(rows pgx.Rows, err error) (pgconn.CommandTag, error) {
 	if err != nil {
 		return pgconn.CommandTag{}, err
 	}
@@ -128,12 +130,21 @@ func (p *Pipeline) send(ctx context.Context, writes int) pgx.BatchResults {
 
 // Query runs one statement, in one round trip with the queued writes.
 func (p *Pipeline) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
-	writes := p.queued.Len()
 	// Only generated queries join a batch: others may pass options that a batch does not take.
-	if writes == 0 || sqlcCommand(sql) == "" {
+	if sqlcCommand(sql) == "" {
 		if err := p.Flush(ctx); err != nil {
 			return nil, err
 		}
+	}
+	return p.queryBehindWrites(ctx, sql, args)
+}
+
+func (p *Pipeline) queryBehindWrites(ctx context.Context, sql string, args []any) (pgx.Rows, error) {
+	writes := p.queued.Len()
+	switch {
+	case p.err != nil:
+		return nil, p.err
+	case writes == 0:
 		return p.conn.Query(ctx, sql, args...)
 	}
 	p.queued.Queue(sql, args...)

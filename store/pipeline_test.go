@@ -64,7 +64,7 @@ func TestPipelineCopiesWhatPgxCopies(t *testing.T) {
 		must(nil, err)
 		defer tx.Rollback(ctx)
 		must(conn.CopyFrom(ctx, pgx.Identifier{"theirs"}, names, pgx.CopyFromRows(rows)))
-		pipeline := NewPipeline(conn, true)
+		pipeline := newPipeline(conn, true)
 		must(pipeline.CopyFrom(ctx, pgx.Identifier{"ours"}, names, pgx.CopyFromRows(rows)))
 		var differing int
 		must(nil, pipeline.QueryRow(ctx, `-- name: Differing :one

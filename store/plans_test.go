@@ -38,13 +38,18 @@ func TestBulkStatementsGoByKeyOnTablesLastSeenEmpty(t *testing.T) {
 	for i := range uint32(1000) {
 		tokens, places, ids = append(tokens, uuid.New()), append(places, pgtype.TID{BlockNumber: i, OffsetNumber: 1, Valid: true}), append(ids, int64(i))
 	}
-	tx, err := pool.BeginTx(ctx, Brief.Options())
+	conn, err := pool.Acquire(ctx)
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer conn.Release()
+	tx := Begin(conn.Conn(), Brief, false)
 	defer tx.Rollback(ctx)
 	for want, call := range map[string][]any{"Index Cond: (token = ANY": {redeemTokens, tokens, 1}, "Tid Scan": {deleteOutboxRows, places, ids}} {
-		rows, _ := tx.Query(ctx, "EXPLAIN "+call[0].(string), call[1:]...) // CollectRows reports the error.
+		rows, err := tx.Query(ctx, "EXPLAIN "+call[0].(string), call[1:]...)
+		if err != nil {
+			t.Fatal(err)
+		}
 		lines, err := pgx.CollectRows(rows, pgx.RowTo[string])
 		if plan := strings.Join(lines, "\n"); err != nil || !strings.Contains(plan, want) {
 			t.Errorf("want %s, got %v and\n%.600s", want, err, plan)

@@ -42,7 +42,8 @@ func Open(ctx context.Context, url string, size int, tracer pgx.QueryTracer) (*p
 	chooseStatementMode(config)
 	probe := config.AfterConnect
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		if registerUUID(conn.TypeMap()); probe == nil {
+		registerUUID(conn.TypeMap())
+		if registerByteArrays(conn.TypeMap()); probe == nil {
 			return nil
 		}
 		return probe(ctx, conn)

@@ -385,7 +385,7 @@ func (q *Queries) PaceRun(ctx context.Context, arg PaceRunParams) error {
 const queuedRunParts = `-- name: QueuedRunParts :many
 SELECT p.number FROM onceward_run_parts p
 WHERE p.run_id = $1 AND p.state = 'queued' AND ($2::boolean OR NOT coalesce((
-    SELECT i.state IN ('retrying', 'ready') AND i.failed_at < i.replayed_at AND i.run_id = p.run_id
+    SELECT i.state = 'ready' AND i.failed_at < i.replayed_at AND i.run_id = p.run_id
     FROM onceward_inbox i WHERE i.id = p.last_letter
 ), false))
 ORDER BY p.number

@@ -8,6 +8,8 @@ package store
 import (
 	"context"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 const countFailuresOverTime = `-- name: CountFailuresOverTime :many
@@ -105,7 +107,7 @@ func (q *Queries) OldestDeath(ctx context.Context, groupID int16) ([]*time.Time,
 
 const sumCauses = `-- name: SumCauses :many
 SELECT i.cause, i.currency, count(*) AS letters, sum(i.amount)::text AS amount,
-       min(i.error_class COLLATE "C")::text AS class, min(i.error_message COLLATE "C")::text AS example,
+       min(i.id::text COLLATE "C")::uuid AS example,
        min(i.parked_at)::timestamptz AS first_seen, max(coalesce(i.failed_at, i.parked_at))::timestamptz AS last_seen
 FROM onceward_inbox i WHERE onceward_matches(i, $1::int[], ($2::text)::jsonb)
 GROUP BY i.cause, i.currency
@@ -121,8 +123,7 @@ type SumCausesRow struct {
 	Currency  string
 	Letters   int64
 	Amount    string
-	Class     string
-	Example   string
+	Example   uuid.UUID
 	FirstSeen time.Time
 	LastSeen  time.Time
 }
@@ -141,7 +142,6 @@ func (q *Queries) SumCauses(ctx context.Context, arg SumCausesParams) ([]SumCaus
 			&i.Currency,
 			&i.Letters,
 			&i.Amount,
-			&i.Class,
 			&i.Example,
 			&i.FirstSeen,
 			&i.LastSeen,
@@ -157,18 +157,15 @@ func (q *Queries) SumCauses(ctx context.Context, arg SumCausesParams) ([]SumCaus
 }
 
 const sumHeldByCause = `-- name: SumHeldByCause :many
-SELECT i.cause, line.currency, sum(line.events)::bigint AS events, sum(line.amount)::text AS amount
+SELECT front.cause, line.currency, sum(line.events)::bigint AS events, sum(line.amount)::text AS amount
 FROM (
     SELECT h.partition_id, h.key_hash, h.currency, count(*) AS events, sum(h.amount) AS amount FROM onceward_inbox h
     WHERE h.partition_id = ANY($1::int[]) AND h.state = 'held' AND h.in_line GROUP BY 1, 2, 3
 ) line, LATERAL (
-    SELECT f.id FROM onceward_inbox f
+    SELECT f.cause, onceward_matches(f, $1::int[], ($2::text)::jsonb) AS matches FROM onceward_inbox f
     WHERE f.partition_id = line.partition_id AND f.key_hash = line.key_hash AND f.in_line ORDER BY f.place LIMIT 1
-) front, LATERAL (
-    -- The limit keeps this a look-up for each line, whatever the planner expects of the filter.
-    SELECT i.cause FROM onceward_inbox i WHERE i.id = front.id AND onceward_matches(i, $1::int[], ($2::text)::jsonb) LIMIT 1
-) i
-GROUP BY i.cause, line.currency
+) front
+WHERE front.matches GROUP BY front.cause, line.currency
 `
 
 type SumHeldByCauseParams struct {

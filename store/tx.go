@@ -2,11 +2,11 @@ package store
 
 import (
 	"context"
-	"fmt"
-	"strings"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // The first halves of the engine's advisory lock keys. The second half is the group's id.
@@ -40,31 +40,50 @@ const (
 // Brief suits the engine's small transactions.
 var Brief = Limits{Lock: 10 * time.Second, Statement: 30 * time.Second, Idle: 30 * time.Second, Planning: PlanEachTime}
 
-// Options starts a transaction under the limits in one round trip.
-func (l Limits) Options() pgx.TxOptions {
-	var begin strings.Builder
-	// Every engine statement goes by key. Left to itself, the planner scans a table that it takes to be small.
-	fmt.Fprintf(&begin, "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL enable_seqscan = off; SET LOCAL jit = off;"+
-		" SET LOCAL lock_timeout = %d; SET LOCAL statement_timeout = %d; SET LOCAL idle_in_transaction_session_timeout = %d;"+
-		" SET LOCAL application_name = 'onceward tx %d'",
-		l.Lock.Milliseconds(), l.Statement.Milliseconds(), l.Idle.Milliseconds(), int(max(l.Statement, l.Idle).Seconds())+2)
-	if l.Planning != "" {
-		begin.WriteString("; SET LOCAL plan_cache_mode = " + string(l.Planning))
-	}
+// Begin starts a transaction under the limits. Nothing is sent until its first statement, so it takes no round trip
+// of its own. End it with Commit, and defer Rollback. If queues is set, writes may wait too; see Pipeline.
+func Begin(conn *pgx.Conn, l Limits, queues bool) *Pipeline {
+	p := newPipeline(conn, queues)
+	millis := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+	label := "onceward tx " + strconv.Itoa(int(max(l.Statement, l.Idle).Seconds())+2)
+	p.queued.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
+	p.queued.Queue(limitTransaction, millis(l.Lock), millis(l.Statement), millis(l.Idle), label, string(l.Planning))
 	if l.Gate != 0 {
-		fmt.Fprintf(&begin, "; SELECT pg_advisory_xact_lock_shared(%d, %d)", gateLock, l.Gate)
+		p.queued.Queue(sharedAdvisoryLock, int32(gateLock), int32(l.Gate))
 	}
-	return pgx.TxOptions{BeginQuery: begin.String()}
+	return p
 }
 
-// Beginner is a pool or a connection.
-type Beginner interface {
-	BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error)
+// Commit ends the transaction, in one round trip with the queued writes. If one of those fails, Err has its error.
+func (p *Pipeline) Commit(ctx context.Context) error {
+	tag, err := tagOf(p.queryBehindWrites(ctx, "COMMIT", nil))
+	if err == nil && tag.String() != "COMMIT" {
+		return pgx.ErrTxCommitRollback
+	}
+	return err
+}
+
+// Rollback ends the transaction if it is still open, even once ctx has ended.
+func (p *Pipeline) Rollback(ctx context.Context) {
+	conn := p.conn.PgConn()
+	if conn.IsClosed() || conn.TxStatus() == 'I' {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	_ = conn.Exec(ctx, "ROLLBACK").Close() // A pool closes a connection that comes back in a transaction, which rolls back too.
 }
 
 // InTx runs work in a transaction under the limits, and commits unless it fails.
-func InTx(ctx context.Context, db Beginner, limits Limits, work func(*Queries) error) error {
-	return pgx.BeginTxFunc(ctx, db, limits.Options(), func(tx pgx.Tx) error { return work(New(tx)) })
+func InTx(ctx context.Context, pool *pgxpool.Pool, limits Limits, work func(*Queries) error) error {
+	return pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		tx := Begin(conn.Conn(), limits, false)
+		defer tx.Rollback(ctx)
+		if err := work(New(tx)); err != nil {
+			return err
+		}
+		return tx.Commit(ctx)
+	})
 }
 
 // CloseGate waits for the group's running batches and keeps new ones out until this transaction ends.

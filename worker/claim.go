@@ -2,12 +2,10 @@ package worker
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -36,9 +34,7 @@ func (t *turn) claim(ctx context.Context, held map[line]bool) error {
 		}
 	}
 	// Two batches that inserted the same ids in different orders would deadlock.
-	slices.SortFunc(wanting, func(a, b *item) int {
-		return cmp.Or(strings.Compare(a.facts.id, b.facts.id), cmp.Compare(a.index, b.index))
-	})
+	SortByID(wanting, func(it *item) string { return it.facts.id })
 	known, err := t.knownClaims(ctx, wanting)
 	if err != nil {
 		return err

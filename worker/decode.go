@@ -4,23 +4,22 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 )
 
 // decodeAll decodes the items that need it. A slow decoder shortens the batch: it returns how many are done.
 func (e *Engine) decodeAll(ctx context.Context, items []*item) (int, error) {
-	done, started := 0, time.Now()
+	done := 0
 	err := e.guarded(ctx, e.config.HandlerTimeout, func(ctx context.Context, watch *watch) error {
 		for _, it := range items {
 			if !it.decoded && (it.verdict == nil || !it.verdict.inDecoder) {
-				if now := watch.progress(it); done > 0 && now.Sub(started) > batchBudget {
+				if elapsed := watch.progress(it); done > 0 && elapsed > batchBudget {
 					break
 				}
 				e.decode(ctx, it)
-				if err := context.Cause(ctx); err != nil {
+				if ctx.Err() != nil {
 					// The decoder may have failed only for being stopped.
 					it.decoded = false
-					return err
+					return context.Cause(ctx)
 				}
 			}
 			done++
@@ -78,8 +77,9 @@ func (e *Engine) decode(ctx context.Context, it *item) {
 		it.decodeFailure = decodeFailureOf(err)
 		return
 	}
-	if it.facts.content == nil {
-		it.facts.content = it.record.Value
+	content := it.event.content()
+	if content == nil {
+		content = it.record.Value
 	}
-	it.digest = digestOf(it.facts.content)
+	it.digest = digestOf(content)
 }

@@ -79,7 +79,10 @@ func New(config Config, service Service) (*Engine, error) {
 	if e.metrics = newMetrics(e); config.Tracing != nil {
 		e.tracer = config.Tracing.Tracer("example.com/onceward/worker")
 	}
-	e.relay = relay.New(e.pool, relay.Config{Kafka: config.Kafka, Backoff: config.Retry, Logger: e.log, Published: e.metrics.published})
+	e.relay = relay.New(e.pool, relay.Config{
+		Kafka: config.Kafka, Backoff: config.Retry, Logger: e.log, Published: e.metrics.published,
+		HasTopic: func(ctx context.Context, name string) (bool, error) { return e.cluster.HasTopic(ctx, name) },
+	})
 	return e, nil
 }
 
@@ -117,7 +120,7 @@ func fatalCause(ctx context.Context) error {
 func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err error) {
 	defer e.pool.Close()
 	defer e.callPool.Close()
-	if e.cluster, err = cluster.Connect(e.config.Kafka, e.log); err != nil {
+	if e.cluster, err = cluster.ConnectFor(e.config.Group, e.config.Kafka, e.log); err != nil {
 		return err
 	}
 	defer e.cluster.Close()

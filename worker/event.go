@@ -76,7 +76,6 @@ func Fields(values ...string) []byte {
 // facts are what the engine needs to know of an event.
 type facts struct {
 	id, eventType, aggregateID string
-	content                    []byte
 	time                       time.Time
 	amount                     int64
 	currency                   string
@@ -85,20 +84,23 @@ type facts struct {
 // Cause is an event, of any type, on whose behalf a record is emitted.
 type Cause interface {
 	facts() facts
+	content() []byte
 	source() *item
 	setID(id string)
 }
 
 func (e *Event[T]) facts() facts {
-	return facts{e.ID, e.Type, e.AggregateID, e.Content, e.Time, e.Amount, e.Currency}
+	return facts{e.ID, e.Type, e.AggregateID, e.Time, e.Amount, e.Currency}
 }
+
+func (e *Event[T]) content() []byte { return e.Content }
 
 func (e *Event[T]) source() *item { return e.item }
 
 func (e *Event[T]) setID(id string) { e.ID = id }
 
 // check refuses what Postgres could not store as it is: cleaning an id could make two ids one.
-func (f facts) check() error {
+func (f *facts) check() error {
 	if err := checkName("event id", f.id, true); err != nil {
 		return err
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 const (
-	pollTimeoutMs = 100
+	// pollTimeoutMs is how long a quiet client may take to notice anything but Kafka. Each wait costs CPU.
+	pollTimeoutMs = 250
 	// burst is how many records are polled before they are handed over, if that many are there.
 	burst = 1000
 	// A topic cannot be deleted and created again within this silence.
@@ -127,7 +128,7 @@ func (f *fetcher) poll(room int) error {
 				if event.IsFatal() {
 					return fmt.Errorf("reading from Kafka: %w", event)
 				}
-				f.engine.log.Debug("reading from Kafka", "error", event)
+				kafkaconf.LogEvent(event, f.engine.log)
 			}
 		}
 	}

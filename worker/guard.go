@@ -27,11 +27,12 @@ type watch struct {
 	current atomic.Pointer[item]
 }
 
-func (w *watch) progress(it *item) time.Time {
-	now := time.Now()
-	w.since.Store(int64(now.Sub(w.started)))
+// progress returns how long the code has been running.
+func (w *watch) progress(it *item) time.Duration {
+	elapsed := time.Since(w.started)
+	w.since.Store(int64(elapsed))
 	w.current.Store(it)
-	return now
+	return elapsed
 }
 
 func (w *watch) silence() time.Duration { return time.Since(w.started) - time.Duration(w.since.Load()) }

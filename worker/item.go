@@ -12,17 +12,18 @@ import (
 )
 
 // item is one record on its way through the engine, fresh from Kafka or loaded from the inbox.
+// Its fields are packed: the collector takes far longer over an object of more than 512 bytes.
 type item struct {
-	record     Record
-	part       *partition
+	record Record
+	part   *partition
+	// row is set on an item loaded from the inbox.
+	row        *store.InboxRow
+	queuedAt   time.Time
 	generation int32
 	// positionOnly stands for offsets that hold no record, such as transaction markers.
 	positionOnly bool
 	// afterSilence marks the first record after a pause, in which the topic could have been replaced.
 	afterSilence bool
-	queuedAt     time.Time
-	// row is set on an item loaded from the inbox.
-	row *store.InboxRow
 
 	decoded       bool
 	event         Cause
@@ -44,10 +45,10 @@ type attempt struct {
 	reread bool
 	// claimed: this item holds its id. markedProcessed: the id's row says so far that it is applied.
 	claimed, markedProcessed bool
+	postponed                bool
 	inboxID                  uuid.UUID
 	// verdict is a failure known before the handler runs; rejection is one that the handler gave.
 	verdict, rejection *failure
-	postponed          bool
 	fate               fate
 	run                *handlerRun
 	emitted            []Message
@@ -55,7 +56,7 @@ type attempt struct {
 	span trace.Span
 }
 
-type outcome int
+type outcome uint8
 
 const (
 	outcomeOpen outcome = iota
@@ -115,8 +116,8 @@ func (it *item) failuresSoFar() int {
 	return int(it.row.Attempts)
 }
 
-// itemOverhead is about what an item and its decoded event take besides the record's bytes.
-const itemOverhead = 700
+// itemOverhead is about what a queued item takes besides the record's bytes.
+const itemOverhead = 500
 
 func (it *item) size() int {
 	size := itemOverhead + len(it.record.Key) + len(it.record.Value)

@@ -81,7 +81,7 @@ func (m *member) run(ctx context.Context) error {
 	var mirrored time.Time
 	var mirroring <-chan struct{}
 	for ctx.Err() == nil {
-		if failure, ok := m.consumer.Poll(2 * pollTimeoutMs).(kafka.Error); ok {
+		if failure, ok := m.consumer.Poll(int(mirrorInterval.Milliseconds())).(kafka.Error); ok {
 			if failure.IsFatal() {
 				return fmt.Errorf("the group membership ended: %w", failure)
 			}

@@ -37,6 +37,11 @@ func TestNoticesCarryTheContractsHeaders(t *testing.T) {
 			t.Errorf("retry %s has retry-count %s", count, got)
 		}
 	}
+	replay := r.Read(r.Topic+".retry.10ms", 2)[1]
+	if rig.Header(replay, "reprocessed-from-dlq") != "true" || rig.Header(replay, "original-error") != rig.Header(letters[0], "error-message") ||
+		rig.Header(replay, "event-id") != "e1" || rig.Header(replay, "retry-token") != "" {
+		t.Errorf("the replay's record has the headers %.200q", replay.Headers)
+	}
 	var names []string
 	for _, header := range letters[1].Headers {
 		names = append(names, header.Key)

@@ -47,6 +47,30 @@ type changes struct {
 	outbox    []store.InsertOutboxParams
 }
 
+// closeReplayed records replayed letters as applied before the handler has them, which is how most end.
+// Done afterwards, it would keep the handler's locks for longer than the handler does, and batches would
+// queue behind each other. recordOutcomes takes it back for a letter that fails again.
+func (t *turn) closeReplayed(ctx context.Context, runnable []*item) error {
+	if !t.parked {
+		return nil
+	}
+	var unmarked []string
+	var ids []uuid.UUID
+	for _, it := range runnable {
+		if it.row.ReplayedAt == nil || it.row.Attempts > 0 || !it.row.Claimed {
+			continue
+		}
+		unmarked, it.markedProcessed = append(unmarked, it.facts.id), true
+		if it.isDescribedBy(it.row) {
+			ids, it.row.State = append(ids, it.row.ID), store.StateApplied
+		}
+	}
+	if err := t.markProcessed(ctx, unmarked); err != nil || len(ids) == 0 {
+		return err
+	}
+	return t.queries.CloseApplied(ctx, ids)
+}
+
 // recordOutcomes writes down what became of each item. It runs after the handler, while its locks
 // are held, so that outbox ids follow the order of the business writes.
 func (t *turn) recordOutcomes(ctx context.Context) error {
@@ -173,6 +197,12 @@ func (t *turn) rowOf(it *item, state store.State) store.InboxRow {
 	return row
 }
 
+// isDescribedBy is false once an edit or a new decoder has changed what the row says of its event.
+func (it *item) isDescribedBy(row *store.InboxRow) bool {
+	f := &it.facts
+	return row.EventType == f.eventType && row.AggregateID == f.aggregateID && row.Amount == f.amount && row.Currency == f.currency
+}
+
 func (e *Engine) noticeOf(row *store.InboxRow, p *partition) store.InsertOutboxParams {
 	topic := e.config.DLQTopicOf(p.name.Topic)
 	if row.State == store.StateRetrying {
@@ -181,16 +211,21 @@ func (e *Engine) noticeOf(row *store.InboxRow, p *partition) store.InsertOutboxP
 	return notice.Of(row, notice.Origin{Group: e.config.Group, Topic: p.name.Topic, Partition: p.name.Number}, topic)
 }
 
+func (t *turn) markProcessed(ctx context.Context, ids []string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	marked, err := t.queries.MarkProcessed(ctx, store.MarkProcessedParams{EventIds: ids, GroupID: t.engine.groupID})
+	if missing := int64(len(ids)) - marked; err == nil && missing != 0 {
+		return fmt.Errorf("%d waiting events have no open row in processed_events; run `onceward verify`", missing)
+	}
+	return err
+}
+
 func (t *turn) write(ctx context.Context, c *changes) error {
 	q, group := t.queries, t.engine.groupID
-	if len(c.processed) > 0 {
-		marked, err := q.MarkProcessed(ctx, store.MarkProcessedParams{EventIds: c.processed, GroupID: group})
-		if err != nil {
-			return err
-		}
-		if missing := int64(len(c.processed)) - marked; missing != 0 {
-			return fmt.Errorf("%d waiting events have no open row in processed_events; run `onceward verify`", missing)
-		}
+	if err := t.markProcessed(ctx, c.processed); err != nil {
+		return err
 	}
 	if len(c.unprocessed) > 0 {
 		if err := q.MarkUnprocessed(ctx, store.MarkUnprocessedParams{EventIds: c.unprocessed, GroupID: group}); err != nil {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel/trace"
 
@@ -144,49 +143,38 @@ func (t *turn) transact(ctx context.Context, work func() error) error {
 	if t.conn, err = t.engine.pool.Acquire(beginning); err != nil {
 		return err
 	}
-	var tx pgx.Tx
-	defer func() {
-		if t.conn == nil {
-			return
-		}
-		if tx != nil {
-			ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-			defer cancel()
-			_ = tx.Rollback(ending) // On failure pgx closes the connection, which rolls back too.
-		}
-		t.conn.Release()
-	}()
-	if tx, err = t.conn.BeginTx(beginning, t.limits().Options()); err != nil {
-		return err
-	}
-	t.db = store.NewPipeline(t.conn.Conn(), t.hasty)
+	t.db = store.Begin(t.conn.Conn(), t.limits(), t.hasty)
 	t.queries = store.New(t.db)
+	defer func() {
+		if t.conn != nil {
+			t.db.Rollback(ctx)
+			t.conn.Release()
+		}
+	}()
 	if err := t.lock(beginning); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
 		return err
 	}
-	if err := t.flush(ctx); err != nil {
-		return err
-	}
-	if t.dry {
-		err = t.queries.CheckDeferred(ctx)
-	} else {
-		err = tx.Commit(ctx)
-	}
-	if sqlState(err) != "" && len(t.handled) > 0 {
+	if err = t.finish(ctx); t.db.Err() == nil && sqlState(err) != "" && len(t.handled) > 0 {
 		// A deferred constraint or trigger has failed.
 		return &codeError{cause: err}
 	}
 	return err
 }
 
-// flush waits for the last queued writes, which may be the handler's.
-func (t *turn) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, t.engine.config.HandlerTimeout)
-	defer cancel()
-	return t.db.Flush(ctx)
+// finish commits, or checks what a commit would. The last queued writes go with that, and may be the handler's.
+func (t *turn) finish(ctx context.Context) error {
+	if t.dry {
+		return t.queries.CheckDeferred(ctx)
+	}
+	if t.db.InDoubt() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, t.engine.config.HandlerTimeout)
+		defer cancel()
+	}
+	return t.db.Commit(ctx)
 }
 
 func (t *turn) limits() store.Limits {
@@ -329,7 +317,11 @@ func (t *turn) applyItems(ctx context.Context) error {
 		return err
 	}
 	t.markIfCareful(ctx, "code")
-	if err := t.runHandler(ctx, t.engine.rules.decide(t.items, held)); err != nil {
+	runnable := t.engine.rules.decide(t.items, held)
+	if err := t.closeReplayed(ctx, runnable); err != nil {
+		return err
+	}
+	if err := t.runHandler(ctx, runnable); err != nil {
 		return err
 	}
 	t.markIfCareful(ctx, "sql")
@@ -346,6 +338,9 @@ func (t *turn) redeemTokens(ctx context.Context) error {
 				tokens = append(tokens, token)
 			}
 		}
+	}
+	if len(tokens) == 0 {
+		return nil
 	}
 	var err error
 	t.woken, err = t.queries.RedeemTokens(ctx, store.RedeemTokensParams{Tokens: tokens, GroupID: t.engine.groupID})

@@ -16,6 +16,7 @@ import (
 
 	"example.com/onceward/domain/settlement"
 	"example.com/onceward/internal/devstack"
+	"example.com/onceward/internal/heapfloor"
 	"example.com/onceward/worker"
 	"example.com/onceward/worker/admin"
 )
@@ -63,6 +64,7 @@ func (g *group) withWorker(ctx context.Context, service worker.Service, work fun
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
+	heapfloor.Keep(ctx)
 	var running sync.WaitGroup
 	var failure error
 	running.Go(func() {

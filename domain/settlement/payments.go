@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -42,7 +40,7 @@ func (s *service) loadPayments(ctx context.Context, queries *books.Queries, batc
 		}
 		p.toRefund = p.toRefund || e.Type == typeRefunded
 	}
-	slices.SortFunc(set.sorted, func(a, b *payment) int { return strings.Compare(a.PaymentID, b.PaymentID) })
+	worker.SortByID(set.sorted, func(p *payment) string { return p.PaymentID })
 
 	likelyNew := s.newInARow.Add(int64(len(set.sorted))) > longRun && len(set.sorted) >= largeBatch
 	var wanted books.FindPaymentsParams
@@ -60,7 +58,7 @@ func (s *service) loadPayments(ctx context.Context, queries *books.Queries, batc
 	for _, row := range rows {
 		p := set.byID[row.PaymentID]
 		p.OrderID, p.MerchantID, p.Currency, p.Amount = row.OrderID, row.MerchantID, row.Currency, row.Amount
-		p.refunded, p.state = row.Refunded, stored
+		p.refunded, p.place, p.state = row.Refunded, row.Place, stored
 		if !p.toRefund {
 			s.newInARow.Store(0)
 		}
@@ -80,11 +78,12 @@ func (set paymentSet) save(ctx context.Context, queries *books.Queries) error {
 				Amount: p.Amount, Refunded: p.refunded,
 			})
 		case changed:
-			updates.PaymentIds, updates.Refunded = append(updates.PaymentIds, p.PaymentID), append(updates.Refunded, p.refunded)
+			updates.Places, updates.PaymentIds = append(updates.Places, p.place), append(updates.PaymentIds, p.PaymentID)
+			updates.Refunded = append(updates.Refunded, p.refunded)
 		case absent, stored:
 		}
 	}
-	if len(updates.PaymentIds) > 0 {
+	if len(updates.Places) > 0 {
 		if err := queries.SetRefunded(ctx, updates); err != nil {
 			return fmt.Errorf("recording refunds: %w", err)
 		}

@@ -3,6 +3,8 @@ package settlement
 import (
 	"fmt"
 
+	"github.com/jackc/pgx/v5/pgtype"
+
 	"example.com/onceward/worker"
 )
 
@@ -20,7 +22,9 @@ const (
 type payment struct {
 	Movement
 	refunded int64
-	state    paymentState
+	// place is where its row is stored.
+	place pgtype.TID
+	state paymentState
 	// toRefund is set if the batch has a refund for it.
 	toRefund bool
 }

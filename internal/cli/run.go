@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"example.com/onceward/internal/heapfloor"
 	"example.com/onceward/internal/monitoring"
 	"example.com/onceward/worker"
 	"example.com/onceward/worker/admin"
@@ -83,6 +84,7 @@ type process struct {
 // serve runs a process with its endpoints, tracing and summarised logs. build gets the settings with
 // Logger, Metrics and Tracing filled in; the last two are nil when they are off.
 func (a *app) serve(ctx context.Context, build func(worker.Config) (process, error)) error {
+	heapfloor.Keep(ctx)
 	log, flushLog := monitoring.SummariseFloods(a.settings.engine.Logger)
 	defer flushLog()
 	a.settings.engine.Logger = log

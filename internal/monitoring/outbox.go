@@ -5,15 +5,15 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"example.com/onceward/store"
 	"example.com/onceward/worker/relay"
 )
 
 // WatchOutbox registers the metrics of a relay that runs alone, under the names that a worker gives them.
 // It returns the function for relay.Config.Published.
-func WatchOutbox(registry prometheus.Registerer, db store.Beginner, log *slog.Logger) (func(topic string, count int), error) {
+func WatchOutbox(registry prometheus.Registerer, db *pgxpool.Pool, log *slog.Logger) (func(topic string, count int), error) {
 	published := prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "onceward_outbox_published_total", Help: "Records published from the outbox, of any kind.",
 	})
@@ -22,7 +22,7 @@ func WatchOutbox(registry prometheus.Registerer, db store.Beginner, log *slog.Lo
 }
 
 type outboxGauges struct {
-	db  store.Beginner
+	db  *pgxpool.Pool
 	log *slog.Logger
 }
 

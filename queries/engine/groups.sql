@@ -6,6 +6,3 @@ UPDATE onceward_groups SET calls_paused = @reason::text WHERE id = @id AND calls
 
 -- name: ResumeCalls :execrows
 UPDATE onceward_groups SET calls_paused = NULL WHERE id = @id AND calls_paused IS NOT NULL;
-
--- name: AdvisoryLock :exec
-SELECT pg_advisory_xact_lock(@kind::int, @id::int);

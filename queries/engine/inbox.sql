@@ -32,11 +32,12 @@ ORDER BY front.place;
 
 -- Returns the first of the rows, in order of place, up to a size. The first row always fits.
 -- name: LoadInbox :many
-SELECT * FROM onceward_inbox WHERE id = ANY(ARRAY(
-    SELECT s.id FROM (
-        SELECT i.id, i.place, sum(
+SELECT * FROM onceward_inbox WHERE ctid = ANY(ARRAY(
+    SELECT s.at FROM (
+        SELECT i.ctid::tid AS at, i.place, sum(
             coalesce(octet_length(i.key), 0) + coalesce(octet_length(i.value), 0) + coalesce(octet_length(i.edited_value), 0)
-            + (SELECT coalesce(sum(octet_length(h)), 0) FROM unnest(i.header_keys || i.header_values) h)
+            + CASE WHEN cardinality(i.header_keys) = 0 THEN 0
+                   ELSE (SELECT sum(octet_length(h)) FROM unnest(i.header_keys || i.header_values) h) END
         ) OVER (ORDER BY i.place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
         FROM onceward_inbox i WHERE i.id = ANY(@ids::uuid[])
     ) s WHERE coalesce(s.bytes_before, 0) < @max_bytes::bigint ORDER BY s.place LIMIT @max_rows
@@ -47,6 +48,9 @@ UPDATE onceward_inbox SET state = 'held' WHERE id = ANY(@ids::uuid[]) AND state 
 
 -- name: DeleteInbox :exec
 DELETE FROM onceward_inbox WHERE id = ANY(@ids::uuid[]);
+
+-- name: CloseApplied :exec
+UPDATE onceward_inbox SET state = 'applied', in_line = false, due_at = NULL, closed_at = now() WHERE id = ANY(@ids::uuid[]);
 
 -- An empty error class leaves the row's last failure as it is.
 -- name: UpdateInbox :exec

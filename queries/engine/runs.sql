@@ -52,7 +52,7 @@ ORDER BY number LIMIT @max_rows;
 -- name: QueuedRunParts :many
 SELECT p.number FROM onceward_run_parts p
 WHERE p.run_id = @run_id AND p.state = 'queued' AND (@every::boolean OR NOT coalesce((
-    SELECT i.state IN ('retrying', 'ready') AND i.failed_at < i.replayed_at AND i.run_id = p.run_id
+    SELECT i.state = 'ready' AND i.failed_at < i.replayed_at AND i.run_id = p.run_id
     FROM onceward_inbox i WHERE i.id = p.last_letter
 ), false))
 ORDER BY p.number;

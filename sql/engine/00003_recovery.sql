@@ -1,7 +1,9 @@
 -- +goose Up
 
 -- Each of these indexes is partial, so an event that passes, or merely waits for a partner, writes to none.
-CREATE INDEX onceward_inbox_dead_cause ON onceward_inbox (cause, id) WHERE state = 'dead';
+-- The first also holds all that the summary reads, in a tenth of the table's size.
+CREATE INDEX onceward_inbox_dead_cause ON onceward_inbox (cause, id) INCLUDE (parked_at, failed_at, amount, group_id, currency)
+    WHERE state = 'dead';
 CREATE INDEX onceward_inbox_dead_class ON onceward_inbox (error_class, id) WHERE state = 'dead';
 CREATE INDEX onceward_inbox_dead_type ON onceward_inbox (event_type, id) WHERE state = 'dead';
 CREATE INDEX onceward_inbox_dead_time ON onceward_inbox (failed_at) WHERE state = 'dead';

@@ -102,7 +102,7 @@ type lazyCluster struct {
 }
 
 func (a *Admin) cluster() (*cluster.Client, error) {
-	a.broker.once.Do(func() { a.broker.client, a.broker.err = cluster.Connect(a.cfg.Kafka, a.cfg.Logger) })
+	a.broker.once.Do(func() { a.broker.client, a.broker.err = cluster.ConnectFor(a.cfg.Group, a.cfg.Kafka, a.cfg.Logger) })
 	return a.broker.client, a.broker.err
 }
 

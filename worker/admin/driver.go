@@ -22,12 +22,12 @@ const (
 func (a *Admin) Drive(ctx context.Context) {
 	for trouble := ""; ; {
 		pause := idleInterval
-		runs, err := a.driveAll(ctx)
+		runs, more, err := a.driveAll(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err == nil && runs > 0:
-			trouble, pause = "", busyInterval
+			trouble, pause = "", pauseAfter(more)
 		case err == nil:
 			trouble = ""
 		// With no run in sight, a database that is down or not set up is for others to report.
@@ -41,19 +41,27 @@ func (a *Admin) Drive(ctx context.Context) {
 	}
 }
 
-func (a *Admin) driveAll(ctx context.Context) (runs int, err error) {
+func pauseAfter(more bool) time.Duration {
+	if more {
+		return 0
+	}
+	return busyInterval
+}
+
+func (a *Admin) driveAll(ctx context.Context) (runs int, more bool, err error) {
 	ids, err := store.New(a.pool).OpenRuns(ctx, a.cfg.Group)
 	if err != nil || len(ids) == 0 {
-		return 0, err
+		return 0, false, err
 	}
 	group, err := a.layout(ctx)
 	if err != nil {
-		return len(ids), err
+		return len(ids), false, err
 	}
 	for _, id := range ids {
-		err = errors.Join(err, a.advance(ctx, group, id))
+		hasMore, failure := a.advance(ctx, group, id)
+		more, err = more || hasMore, errors.Join(err, failure)
 	}
-	return len(ids), err
+	return len(ids), more, err
 }
 
 // Follow drives one run until it is done, and tells progress, unless that is nil, how it stands.
@@ -61,7 +69,7 @@ func (a *Admin) driveAll(ctx context.Context) (runs int, err error) {
 func (a *Admin) Follow(ctx context.Context, id uuid.UUID, progress func(Run)) (Run, error) {
 	last := Run{ID: id}
 	group, err := a.layout(ctx)
-	for err == nil {
+	for more := false; err == nil; {
 		var run Run
 		if run, err = a.Run(ctx, id); err != nil {
 			break
@@ -72,15 +80,16 @@ func (a *Admin) Follow(ctx context.Context, id uuid.UUID, progress func(Run)) (R
 		if run.Done() {
 			break
 		}
-		if err = sleep(ctx, busyInterval); err == nil {
-			err = a.advance(ctx, group, id)
+		if err = sleep(ctx, pauseAfter(more)); err == nil {
+			more, err = a.advance(ctx, group, id)
 		}
 	}
 	return last, err
 }
 
 // advance takes stock of a run, and queues as much of it as its window and its rate allow.
-func (a *Admin) advance(ctx context.Context, group layout, id uuid.UUID) error {
+// It reports more if it stopped only because its time was up.
+func (a *Admin) advance(ctx context.Context, group layout, id uuid.UUID) (more bool, err error) {
 	// locked does nothing if the run has ended or another process is at work on it.
 	locked := func(work func(*store.Queries, store.RunRow) error) error {
 		return a.inTx(ctx, func(q *store.Queries) error {
@@ -93,15 +102,15 @@ func (a *Admin) advance(ctx context.Context, group layout, id uuid.UUID) error {
 			return work(q, run)
 		})
 	}
-	err := locked(func(q *store.Queries, run store.RunRow) error { return a.takeStock(ctx, q, run, false) })
-	for started, more := time.Now(), true; err == nil && more && time.Since(started) < stepBudget; {
+	more, err = true, locked(func(q *store.Queries, run store.RunRow) error { return a.takeStock(ctx, q, run, false) })
+	for started := time.Now(); err == nil && more && time.Since(started) < stepBudget; {
 		more = false
 		err = locked(func(q *store.Queries, run store.RunRow) (err error) {
 			more, err = a.queueNext(ctx, q, group, run)
 			return err
 		})
 	}
-	return err
+	return more, err
 }
 
 func (a *Admin) queueNext(ctx context.Context, q *store.Queries, group layout, run store.RunRow) (queued bool, err error) {

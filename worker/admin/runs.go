@@ -145,7 +145,7 @@ func (a *Admin) StartRun(ctx context.Context, selection Selection, options RunOp
 		return Run{}, err
 	}
 	run := Run{ID: params.ID}
-	if err = a.advance(ctx, group, run.ID); err == nil {
+	if _, err = a.advance(ctx, group, run.ID); err == nil {
 		run, err = a.Run(ctx, run.ID)
 	}
 	if err != nil {

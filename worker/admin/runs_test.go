@@ -151,14 +151,15 @@ func TestARunDoesNotStopBecauseItsFailuresComeBackFirst(t *testing.T) {
 		})
 	}
 	followUntil(func(r admin.Run) bool { return r.Unqueued == 50 })
-	const moveHealed = `UPDATE onceward_outbox SET due_at = now() + $1::text::interval
-		WHERE inbox_id IN (SELECT i.id FROM onceward_inbox i JOIN healed USING (event_id))`
-	d.Exec(moveHealed, "1 hour")
+	// The letters that will pass are kept back, in a state that no worker looks for.
+	const moveHealed = `UPDATE onceward_inbox SET state = $2::text::onceward_state
+		WHERE state::text = $1 AND event_id IN (SELECT event_id FROM healed)`
+	d.Exec(moveHealed, "ready", "retrying")
 	d.Start()
 	followUntil(func(r admin.Run) bool { return r.Failed == 30 })
 	d.expect("running 150 = 30 failed 120 pending 50", sums(run), run.Unqueued)
 
-	d.Exec(moveHealed, "0")
+	d.Exec(moveHealed, "retrying", "ready")
 	d.expect("finished 150 = 120 applied 30 failed", sums(d.finish(run).Run))
 }
 

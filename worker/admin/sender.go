@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,12 +40,12 @@ func startSender(ctx context.Context, cfg worker.Config, topic string) (*sender,
 	go kafkaconf.ForwardLogs(producer.Logs(), cfg.Logger)
 	ctx, fail := context.WithCancelCause(ctx)
 	s := &sender{producer: producer, topic: topic, fail: fail}
-	s.watching.Go(s.watch)
+	s.watching.Go(func() { s.watch(cfg.Logger) })
 	return s, ctx, nil
 }
 
 // watch counts delivery reports until the producer is closed.
-func (s *sender) watch() {
+func (s *sender) watch(log *slog.Logger) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	progressAt, confirmedThen := time.Now(), int64(0)
@@ -56,6 +57,8 @@ func (s *sender) watch() {
 			}
 			if report, ok := event.(*kafka.Message); ok {
 				s.note(report)
+			} else {
+				kafkaconf.LogEvent(event, log)
 			}
 		case now := <-ticker.C:
 			if confirmed := s.confirmed.Load(); confirmed != confirmedThen || confirmed >= s.queued.Load() {

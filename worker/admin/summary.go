@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/google/uuid"
+
 	"example.com/onceward/store"
 	"example.com/onceward/worker/internal/cause"
 )
@@ -30,6 +32,8 @@ type Cause struct {
 	FirstSeen time.Time `json:"first_seen"`
 	LastSeen  time.Time `json:"last_seen"`
 	Stake
+
+	exampleID uuid.UUID
 }
 
 // Summary groups letters by cause.
@@ -55,7 +59,20 @@ func (a *Admin) Summary(ctx context.Context, filter Filter) (Summary, error) {
 			return Summary{}, err
 		}
 		held, err := q.SumHeldByCause(ctx, store.SumHeldByCauseParams(m))
-		return summarize(letters, held), err
+		if err != nil {
+			return Summary{}, err
+		}
+		summary := summarize(letters, held)
+		examples, err := group.lettersByID(ctx, q, mapped(summary.Causes, func(c Cause) uuid.UUID { return c.exampleID }))
+		if err != nil {
+			return Summary{}, err
+		}
+		for i := range summary.Causes {
+			c := &summary.Causes[i]
+			example := examples[c.exampleID]
+			c.Class, c.Example, c.Pattern = example.Class, example.Error, cause.Pattern(example.Error)
+		}
+		return summary, nil
 	})
 }
 
@@ -65,11 +82,11 @@ func summarize(letters []store.SumCausesRow, held []store.SumHeldByCauseRow) (su
 	for _, row := range letters {
 		c := byID[row.Cause]
 		if c == nil {
-			c = &Cause{ID: causeID(row.Cause), Class: row.Class, Example: row.Example, FirstSeen: row.FirstSeen.UTC()}
+			c = &Cause{ID: causeID(row.Cause), exampleID: row.Example, FirstSeen: row.FirstSeen.UTC()}
 			byID[row.Cause] = c
 		}
 		if row.FirstSeen.Before(c.FirstSeen) {
-			c.FirstSeen = row.FirstSeen.UTC()
+			c.FirstSeen, c.exampleID = row.FirstSeen.UTC(), row.Example
 		}
 		if row.LastSeen.After(c.LastSeen) {
 			c.LastSeen = row.LastSeen.UTC()
@@ -85,10 +102,7 @@ func summarize(letters []store.SumCausesRow, held []store.SumHeldByCauseRow) (su
 		}
 	}
 	causes := slices.SortedFunc(maps.Values(byID), func(c, d *Cause) int { return cmp.Or(cmp.Compare(d.Count, c.Count), cmp.Compare(c.ID, d.ID)) })
-	summary.Causes = mapped(causes[:min(len(causes), maxCauses)], func(c *Cause) Cause {
-		c.Pattern = cause.Pattern(c.Example)
-		return *c
-	})
+	summary.Causes = mapped(causes[:min(len(causes), maxCauses)], func(c *Cause) Cause { return *c })
 	summary.MoreCauses = len(causes) - len(summary.Causes)
 	return summary
 }

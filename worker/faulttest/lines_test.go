@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"example.com/onceward/internal/rig"
 	"example.com/onceward/internal/testdomain"
@@ -64,7 +64,9 @@ func TestLookingUpFreeKeysDoesNotReadALongLine(t *testing.T) {
 	partition := rig.Column[int32](r, "SELECT min(partition_id) FROM onceward_inbox")[0]
 
 	const rowsRead = `SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint FROM pg_index WHERE indrelid = 'onceward_inbox'::regclass`
-	r.Must(pgx.BeginTxFunc(t.Context(), r.DB, store.Brief.Options(), func(tx pgx.Tx) error {
+	r.Must(r.DB.AcquireFunc(t.Context(), func(conn *pgxpool.Conn) error {
+		tx := store.Begin(conn.Conn(), store.Brief, false)
+		defer tx.Rollback(t.Context())
 		var before, after int64
 		r.Must(tx.QueryRow(t.Context(), rowsRead).Scan(&before))
 		held, err := store.New(tx).HeldKeys(t.Context(), store.HeldKeysParams{PartitionID: partition, KeyHashes: []int64{1, 2, 3}})

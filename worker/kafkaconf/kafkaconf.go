@@ -5,7 +5,6 @@ package kafkaconf
 import (
 	"cmp"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"strconv"
@@ -114,7 +113,7 @@ func (s Settings) Member(group string) *kafka.ConfigMap {
 func (s Settings) Fetcher(group string) *kafka.ConfigMap {
 	config := s.build(properties{
 		"fetch.queue.backoff.ms": "10", "fetch.wait.max.ms": "250", "fetch.error.backoff.ms": "250",
-		"queued.min.messages": "20000", "queued.max.messages.kbytes": "16384", "fetch.max.bytes": "4194304",
+		"queued.min.messages": "10000", "queued.max.messages.kbytes": "8192", "fetch.max.bytes": "4194304",
 	}, consumerFixed, properties{"group.id": group})
 	// It limits what is published, and librdkafka would refuse one above the fetch size.
 	delete(*config, "message.max.bytes")
@@ -141,7 +140,7 @@ func (s Settings) SoloProducer() *kafka.ConfigMap {
 }
 
 // Admin configures a client for topics, offsets and groups. Make it with kafka.NewProducer and
-// kafka.NewAdminClientFromProducer: a plain admin client cannot hand over its logs.
+// kafka.NewAdminClientFromProducer: a plain admin client cannot hand over its errors.
 func (s Settings) Admin() *kafka.ConfigMap {
 	config := s.build(properties{}, properties{"allow.auto.create.topics": "false"})
 	(*config)["go.events.channel.size"] = 1024
@@ -163,22 +162,9 @@ func (s Settings) build(defaults properties, overrides ...properties) *kafka.Con
 	for _, layer := range overrides {
 		maps.Copy(merged, layer)
 	}
-	config := kafka.ConfigMap{"go.logs.channel.enable": true}
+	config := s.logging()
 	for name, value := range merged {
 		config[name] = value
 	}
 	return &config
-}
-
-// ForwardLogs passes a client's log lines to log. It returns once the client is closed.
-func ForwardLogs(lines <-chan kafka.LogEvent, log *slog.Logger) {
-	const syslogWarning = 4
-	for line := range lines {
-		// One set of properties serves consumers and producers, and each warns about the other's.
-		if line.Level <= syslogWarning && line.Tag != "CONFWARN" {
-			log.Warn("librdkafka", "client", line.Name, "tag", line.Tag, "detail", line.Message)
-		} else {
-			log.Debug("librdkafka", "client", line.Name, "tag", line.Tag, "detail", line.Message)
-		}
-	}
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgxpool"
+
 	"example.com/onceward/store"
 )
 
@@ -13,7 +15,7 @@ const questionTimeout = 10 * time.Second
 // head is the first row of a topic.
 type head = store.OutboxHeadsRow
 
-func readHeads(ctx context.Context, db store.Beginner) (heads []head, err error) {
+func readHeads(ctx context.Context, db *pgxpool.Pool) (heads []head, err error) {
 	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
 	defer cancel()
 	err = store.InTx(ctx, db, store.Brief, func(q *store.Queries) error {
@@ -25,7 +27,7 @@ func readHeads(ctx context.Context, db store.Beginner) (heads []head, err error)
 
 // OldestDue is how long the most overdue row has been waiting for Kafka, or zero: the figure to alert on.
 // A domain's record that Kafka refuses counts from when it was written. The cost does not grow with the backlog.
-func OldestDue(ctx context.Context, db store.Beginner) (time.Duration, error) {
+func OldestDue(ctx context.Context, db *pgxpool.Pool) (time.Duration, error) {
 	var oldest time.Duration
 	err := store.InTx(ctx, db, store.Brief, func(q *store.Queries) error {
 		seconds, err := q.OldestRefusedSeconds(ctx)

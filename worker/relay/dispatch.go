@@ -10,7 +10,7 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
-	// forgetAfter is how long the relay remembers a topic that has no due rows.
+	// forgetAfter is how long the relay remembers a topic that has no due rows, and keeps a producer that it does not use.
 	forgetAfter = 10 * time.Minute
 	// emptyRoundRest is the pause after a round that found nothing, as a multiple of the search.
 	// Passing over a mass of held rows then takes only a share of a core.
@@ -52,6 +52,7 @@ func (r *Relay) dispatch(ctx context.Context) {
 		if err == nil {
 			pause = d.startRounds(ctx, heads)
 		}
+		r.discardIdle(forgetAfter)
 		select {
 		case <-ctx.Done():
 			return

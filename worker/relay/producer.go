@@ -23,7 +23,8 @@ var errNoReport = fmt.Errorf("no confirmation from Kafka within %s", reportTimeo
 type producer struct {
 	client *kafka.Producer
 	// reports has room for a whole round, so librdkafka never waits for us.
-	reports chan kafka.Event
+	reports   chan kafka.Event
+	idleSince time.Time
 }
 
 // send produces the rows in order and notes each one's report on it. It returns nil if all were confirmed.
@@ -116,19 +117,14 @@ func (ps *producers) take() (*producer, error) {
 		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.
 	}
 	go kafkaconf.ForwardLogs(client.Logs(), ps.log)
-	go func() {
-		// Whatever matters here also fails a record.
-		for event := range client.Events() {
-			ps.log.Debug("Kafka producer", "event", event.String())
-		}
-	}()
+	go kafkaconf.LogEvents(client.Events(), ps.log) // Whatever matters here also fails a record.
 	return &producer{client: client, reports: make(chan kafka.Event, roundRows)}, nil
 }
 
 func (ps *producers) put(p *producer) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	ps.idle = append(ps.idle, p)
+	p.idleSince, ps.idle = time.Now(), append(ps.idle, p)
 }
 
 // discard drops what the producer still holds, so that it is not sent behind the next round, and closes it aside.
@@ -139,11 +135,12 @@ func (ps *producers) discard(p *producer) {
 	ps.closing.Go(p.client.Close)
 }
 
-func (ps *producers) discardIdle() {
+// discardIdle closes the producers that have not been used for that long.
+func (ps *producers) discardIdle(unusedFor time.Duration) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	for _, p := range ps.idle {
-		ps.discard(p)
+	for len(ps.idle) > 0 && time.Since(ps.idle[0].idleSince) >= unusedFor {
+		ps.discard(ps.idle[0])
+		ps.idle = slices.Delete(ps.idle, 0, 1)
 	}
-	ps.idle = nil
 }

@@ -39,6 +39,8 @@ type Config struct {
 	Logger  *slog.Logger
 	// Published is called once rows are confirmed and their deletion has committed, from several goroutines.
 	Published func(topic string, count int)
+	// HasTopic reports whether a topic exists. Without it, the relay makes a client of its own to ask.
+	HasTopic func(ctx context.Context, name string) (bool, error)
 }
 
 // Relay moves outbox rows to Kafka.
@@ -77,14 +79,17 @@ func (r *Relay) Run(ctx context.Context) error {
 		return err
 	}
 	defer r.closeClients()
-	// Made now, to find bad settings and to have it connected before the first row.
+	// This one is made only to find bad settings. Keeping it would cost CPU while there is nothing to send.
 	first, err := r.bulk.take()
 	if err != nil {
 		return err
 	}
-	r.bulk.put(first)
-	if r.cluster, err = cluster.Connect(r.config.Kafka, r.config.Logger); err != nil {
-		return err
+	r.bulk.discard(first)
+	if r.config.HasTopic == nil {
+		if r.cluster, err = cluster.Connect(r.config.Kafka, r.config.Logger); err != nil {
+			return err
+		}
+		r.config.HasTopic = r.cluster.HasTopic
 	}
 	r.dispatch(ctx)
 	return nil
@@ -102,9 +107,13 @@ func (r *Relay) Wake() {
 // A single refused row is not listed, as it holds only its key; OldestDue shows it.
 func (r *Relay) Waiting() []string { return r.troubles.list() }
 
+func (r *Relay) discardIdle(unusedFor time.Duration) {
+	r.bulk.discardIdle(unusedFor)
+	r.solo.discardIdle(unusedFor)
+}
+
 func (r *Relay) closeClients() {
-	r.bulk.discardIdle()
-	r.solo.discardIdle()
+	r.discardIdle(0)
 	if r.cluster != nil {
 		r.closing.Go(r.cluster.Close)
 	}

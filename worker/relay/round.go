@@ -78,8 +78,8 @@ func (r *Relay) runRound(stop context.Context, t *topic) (roundResult, error) {
 func (r *Relay) checkTopic(ctx context.Context, name string) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	topics, err := r.cluster.Topics(ctx, []string{name})
-	if _, exists := topics[name]; err == nil && !exists {
+	exists, err := r.config.HasTopic(ctx, name)
+	if err == nil && !exists {
 		return errNoTopic
 	}
 	return err

@@ -37,12 +37,12 @@ func (q *Queries) AddToBalances(ctx context.Context, arg AddToBalancesParams) er
 
 const findPayments = `-- name: FindPayments :many
 WITH locked AS (
-    SELECT payment_id, order_id, merchant_id, currency, amount, refunded FROM payments
+    SELECT ctid::tid AS place, payment_id, order_id, merchant_id, currency, amount, refunded FROM payments
     WHERE payment_id = ANY($1::text[]) ORDER BY payment_id FOR NO KEY UPDATE
 )
-SELECT payment_id, order_id, merchant_id, currency, amount, refunded FROM locked
+SELECT place, payment_id, order_id, merchant_id, currency, amount, refunded FROM locked
 UNION ALL
-SELECT payment_id, order_id, merchant_id, currency, amount, refunded FROM payments
+SELECT ctid::tid, payment_id, order_id, merchant_id, currency, amount, refunded FROM payments
 WHERE payment_id = ANY($2::text[])
 `
 
@@ -52,6 +52,7 @@ type FindPaymentsParams struct {
 }
 
 type FindPaymentsRow struct {
+	Place      pgtype.TID
 	PaymentID  string
 	OrderID    string
 	MerchantID string
@@ -71,6 +72,7 @@ func (q *Queries) FindPayments(ctx context.Context, arg FindPaymentsParams) ([]F
 	for rows.Next() {
 		var i FindPaymentsRow
 		if err := rows.Scan(
+			&i.Place,
 			&i.PaymentID,
 			&i.OrderID,
 			&i.MerchantID,
@@ -108,16 +110,18 @@ type InsertPaymentsParams struct {
 
 const setRefunded = `-- name: SetRefunded :exec
 UPDATE payments p SET refunded = u.refunded
-FROM (SELECT unnest($1::text[]) AS payment_id, unnest($2::bigint[]) AS refunded) u
-WHERE p.payment_id = u.payment_id
+FROM (SELECT unnest($1::tid[]) AS place, unnest($2::text[]) AS payment_id, unnest($3::bigint[]) AS refunded) u
+WHERE p.ctid = u.place AND p.payment_id = u.payment_id
 `
 
 type SetRefundedParams struct {
+	Places     []pgtype.TID
 	PaymentIds []string
 	Refunded   []int64
 }
 
+// A locked row stays in its place, which saves a second look-up.
 func (q *Queries) SetRefunded(ctx context.Context, arg SetRefundedParams) error {
-	_, err := q.db.Exec(ctx, setRefunded, arg.PaymentIds, arg.Refunded)
+	_, err := q.db.Exec(ctx, setRefunded, arg.Places, arg.PaymentIds, arg.Refunded)
 	return err
 }

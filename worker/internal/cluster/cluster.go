@@ -19,12 +19,13 @@ const Timeout = 10 * time.Second
 // Client is an admin client whose logs go to a logger.
 type Client struct {
 	*kafka.AdminClient
-	handle   *kafka.Producer
+	// producer is the client behind AdminClient, unless that is one of the readers.
+	producer *kafka.Producer
 	settings kafkaconf.Settings
 	log      *slog.Logger
 
-	mu     sync.Mutex
-	groups map[string]*kafka.Consumer
+	mu      sync.Mutex
+	readers map[string]*reader
 }
 
 // Partition names one partition of a topic.
@@ -50,34 +51,50 @@ type Topic struct {
 	Partitions int32
 }
 
-// Connect makes a client. It connects on first use.
+// Connect makes a client for one who belongs to no group. It connects on first use.
 func Connect(settings kafkaconf.Settings, log *slog.Logger) (*Client, error) {
-	handle, err := kafka.NewProducer(settings.Admin())
+	producer, err := kafka.NewProducer(settings.Admin())
 	if err != nil {
 		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.
 	}
-	go kafkaconf.ForwardLogs(handle.Logs(), log)
-	go logEvents(handle.Events(), log)
-	admin, err := kafka.NewAdminClientFromProducer(handle)
-	if err != nil {
-		handle.Close()
+	go kafkaconf.ForwardLogs(producer.Logs(), log)
+	go kafkaconf.LogEvents(producer.Events(), log)
+	c := &Client{producer: producer, settings: settings, log: log, readers: map[string]*reader{}}
+	if c.AdminClient, err = kafka.NewAdminClientFromProducer(producer); err != nil {
+		c.Close()
 		return nil, err
 	}
-	return &Client{AdminClient: admin, handle: handle, settings: settings, log: log, groups: map[string]*kafka.Consumer{}}, nil
+	return c, nil
+}
+
+// ConnectFor makes a client for one who may ask about the group. Unlike Connect's, it costs nothing while idle.
+func ConnectFor(group string, settings kafkaconf.Settings, log *slog.Logger) (*Client, error) {
+	c := &Client{settings: settings, log: log, readers: map[string]*reader{}}
+	reader, err := c.readerOf(group)
+	if err != nil {
+		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.
+	}
+	if c.AdminClient, err = kafka.NewAdminClientFromConsumer(reader.Consumer); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 // Close frees the client. No call may be running.
 func (c *Client) Close() {
-	for _, consumer := range c.groups {
-		_ = consumer.Close() // It has no group to leave and nothing to commit.
+	for _, reader := range c.readers {
+		reader.close()
 	}
-	c.handle.Close()
+	if c.producer != nil {
+		c.producer.Close()
+	}
 }
 
-func logEvents(events <-chan kafka.Event, log *slog.Logger) {
-	for event := range events {
-		log.Debug("Kafka admin client", "event", event.String())
-	}
+// HasTopic reports whether the topic exists.
+func (c *Client) HasTopic(ctx context.Context, name string) (bool, error) {
+	topics, err := c.Topics(ctx, []string{name})
+	return len(topics) > 0, err
 }
 
 // Topics describes those of the named topics that exist.

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-
-	"example.com/onceward/worker/kafkaconf"
 )
 
 // Commit is an offset that a group has committed to Kafka.
@@ -51,19 +49,15 @@ func (c *Client) Committed(ctx context.Context, group string, partitions []Parti
 
 // readerOf returns a consumer that reads a group's offsets and never joins it. The admin call will not do: when the
 // group's coordinator moves, librdkafka follows a null pointer, or waits for the old one long after it has gone.
-func (c *Client) readerOf(group string) (*kafka.Consumer, error) {
+func (c *Client) readerOf(group string) (*reader, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.groups[group] == nil {
-		config := c.settings.Fetcher(group)
-		(*config)["go.events.channel.enable"] = true
-		consumer, err := kafka.NewConsumer(config)
+	if c.readers[group] == nil {
+		reader, err := newReader(c.settings, group, c.log)
 		if err != nil {
 			return nil, err
 		}
-		go kafkaconf.ForwardLogs(consumer.Logs(), c.log)
-		go logEvents(consumer.Events(), c.log) //nolint:staticcheck // Only errors arrive, so no event can be out of date.
-		c.groups[group] = consumer
+		c.readers[group] = reader
 	}
-	return c.groups[group], nil
+	return c.readers[group], nil
 }

@@ -34,13 +34,19 @@ type Origin struct {
 	Partition int32
 }
 
-// Of is the outbox row that announces a retrying or dead inbox row on the given topic.
+// Of is the outbox row that announces a retrying, dead or replayed inbox row on the given topic.
+// A replayed row is ready to run, so its record has no token to bring back.
 func Of(row *store.InboxRow, from Origin, topic string) store.InsertOutboxParams {
-	headers := slices.DeleteFunc(store.JoinHeaders(row.HeaderKeys, row.HeaderValues),
-		func(h store.Header) bool { return IsOwn(h.Key) })
-	add := func(key, value string) {
-		headers = append(headers, store.Header{Key: key, Value: append([]byte{}, value...)})
+	h := headerList{
+		keys: make([][]byte, 0, len(row.HeaderKeys)+len(ownHeaders)), values: make([][]byte, 0, len(row.HeaderKeys)+len(ownHeaders)),
+		text: make([]byte, 0, 512+len(row.ErrorMessage)+len(row.ErrorStack)+len(row.OriginalError)),
 	}
+	for i := range min(len(row.HeaderKeys), len(row.HeaderValues)) {
+		if !IsOwn(string(row.HeaderKeys[i])) {
+			h.keys, h.values = append(h.keys, row.HeaderKeys[i]), append(h.values, row.HeaderValues[i])
+		}
+	}
+	add := h.add
 	number := func(key string, n int64) { add(key, strconv.FormatInt(n, 10)) }
 	moment := func(key string, t *time.Time) {
 		if t != nil {
@@ -72,15 +78,27 @@ func Of(row *store.InboxRow, from Origin, topic string) store.InsertOutboxParams
 	}
 	if row.State == store.StateDead {
 		add("dead-letter-id", row.ID.String())
-	} else {
+	} else if row.State == store.StateRetrying {
 		add(TokenHeader, row.Token.String())
 		due = *row.DueAt
 	}
 
-	keys, values := store.SplitHeaders(headers)
 	return store.InsertOutboxParams{
-		DueAt: due, InboxID: &row.ID, Topic: topic, Key: row.Key, Value: row.Value, HeaderKeys: keys, HeaderValues: values,
+		DueAt: due, InboxID: &row.ID, Topic: topic, Key: row.Key, Value: row.Value, HeaderKeys: h.keys, HeaderValues: h.values,
 	}
+}
+
+// headerList keeps the engine's names and values in one buffer: an incident makes notices by the million.
+type headerList struct {
+	keys, values [][]byte
+	text         []byte
+}
+
+func (h *headerList) add(key, value string) {
+	start := len(h.text)
+	h.text = append(append(h.text, key...), value...)
+	middle, end := start+len(key), len(h.text)
+	h.keys, h.values = append(h.keys, h.text[start:middle:middle]), append(h.values, h.text[middle:end:end])
 }
 
 // Token reads the token of a retry record.

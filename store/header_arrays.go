@@ -79,12 +79,12 @@ func (byteArrayPlan) Scan(src []byte, target any) error {
 		return errBadArray
 	}
 	count := 0
-	if start > fixedBytes {
-		count = min(int(binary.BigEndian.Uint32(src[fixedBytes:])), len(src))
+	for at := fixedBytes; at < start; at += dimensionBytes {
+		count = min(max(count, 1)*int(binary.BigEndian.Uint32(src[at:])), len(src))
 	}
 	*list = make([][]byte, 0, count)
 	// The elements share one copy: pgx reuses src.
-	for rest := slices.Clone(src[start:]); len(rest) > 0; {
+	for rest := slices.Clone(src[start:]); len(*list) < count; {
 		if len(rest) < 4 {
 			return errBadArray
 		}

@@ -513,13 +513,13 @@ func (q *Queries) PickMatchingLetters(ctx context.Context, arg PickMatchingLette
 
 const replayLetters = `-- name: ReplayLetters :many
 UPDATE onceward_inbox
-SET state = 'ready', attempts = 0, replayed_at = now(), original_error = error_message, version = version + 1, run_id = $1
+SET state = 'ready', attempts = 0, replayed_at = now(), original_error = error_message, version = version + 1, run_id = $1::uuid
 WHERE id = ANY($2::uuid[])
 RETURNING id, place, group_id, partition_id, generation, source_offset, state, key_hash, in_line, timestamp_ms, key, value, header_keys, header_values, edited_value, event_id, claimed, event_type, aggregate_id, amount, currency, attempts, token, due_at, error_class, error_type, error_message, error_stack, cause, failed_at, earlier_failures, partner, calls, calls_unanswered, call_in_doubt, parked_at, first_dead_at, replayed_at, original_error, closed_at, version, run_id, edit_pending, erased
 `
 
 type ReplayLettersParams struct {
-	RunID *uuid.UUID
+	RunID uuid.UUID
 	Ids   []uuid.UUID
 }
 

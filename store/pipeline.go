@@ -25,7 +25,9 @@ type Pipeline struct {
 	conn   *pgx.Conn
 	queues bool
 	queued *pgx.Batch
-	room   int
+	// guesses are by their statements' places in the queue.
+	guesses map[int]guess
+	room    int
 	// inDoubt is read while code that has timed out may still be running.
 	inDoubt atomic.Bool
 	// err is that of a queued write. Every statement after it is refused.
@@ -33,7 +35,7 @@ type Pipeline struct {
 }
 
 func newPipeline(conn *pgx.Conn, queues bool) *Pipeline {
-	return &Pipeline{conn: conn, queues: queues, queued: &pgx.Batch{}, room: maxQueuedBytes}
+	return &Pipeline{conn: conn, queues: queues, queued: &pgx.Batch{}, guesses: map[int]guess{}, room: maxQueuedBytes}
 }
 
 // InDoubt reports whether some write was taken to succeed and is not known to have.
@@ -118,9 +120,10 @@ func (p *Pipeline) send(ctx context.Context, writes int) pgx.BatchResults {
 	batch := p.queued
 	p.queued, p.room = &pgx.Batch{}, maxQueuedBytes
 	results := p.conn.SendBatch(ctx, batch)
-	for range writes {
-		if _, p.err = results.Exec(); p.err != nil {
-			_ = results.Close() // It repeats the error.
+	defer clear(p.guesses)
+	for i := range writes {
+		if p.err = p.guesses[i].check(results.Exec()); p.err != nil {
+			_ = results.Close() // Whatever came after is void.
 			return nil
 		}
 	}

@@ -74,6 +74,12 @@ func Unreachable(err error) bool {
 	return failed
 }
 
+// RefusesValues reports whether an error is Postgres's about a value that its type or a constraint does not take.
+func RefusesValues(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (strings.HasPrefix(pgErr.Code, "22") || strings.HasPrefix(pgErr.Code, "23"))
+}
+
 // Refused reports whether Postgres turned down the password, the database's name or the role's rights.
 func Refused(err error) bool {
 	pgErr, ok := errors.AsType[*pgconn.PgError](err)

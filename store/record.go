@@ -17,7 +17,8 @@ type Header struct {
 
 // SplitHeaders turns headers into the two parallel arrays that the tables store.
 func SplitHeaders(headers []Header) (keys, values [][]byte) {
-	keys, values = make([][]byte, len(headers)), make([][]byte, len(headers))
+	both := make([][]byte, 2*len(headers))
+	keys, values = both[:len(headers):len(headers)], both[len(headers):]
 	for i, header := range headers {
 		keys[i], values[i] = append([]byte{}, header.Key...), header.Value
 	}

@@ -56,6 +56,12 @@ func Begin(conn *pgx.Conn, l Limits, queues bool) *Pipeline {
 
 // Commit ends the transaction, in one round trip with the queued writes. If one of those fails, Err has its error.
 func (p *Pipeline) Commit(ctx context.Context) error {
+	// Postgres skips the commit after an error, but it knows nothing of a guess.
+	if len(p.guesses) > 0 {
+		if err := p.Flush(ctx); err != nil {
+			return err
+		}
+	}
 	tag, err := tagOf(p.queryBehindWrites(ctx, "COMMIT", nil))
 	if err == nil && tag.String() != "COMMIT" {
 		return pgx.ErrTxCommitRollback

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/onceward/store"
 	"example.com/onceward/worker/retry"
 )
 
@@ -79,7 +80,11 @@ func (t *turn) committed(elapsed time.Duration) {
 		p, taken := share.part, len(share.items)
 		share.lane.probation = share.probationLeft(t.parked)
 		share.lane.passed(taken, total, elapsed)
-		share.lane.reruns, share.lane.unhurried = 0, max(share.lane.unhurried-1, 0)
+		if share.lane.shielded = max(share.lane.shielded-1, 0); t.undone > 0 {
+			share.lane.shielded = shieldedTurns
+			share.lane.undid(t.undone, total)
+		}
+		share.lane.reruns, share.lane.unhurried, share.lane.guessedWrong = 0, max(share.lane.unhurried-1, 0), false
 		if p.trouble != "" {
 			t.engine.log.Info("work resumes", "topic", p.name.Topic, "partition", p.name.Number)
 		}
@@ -115,9 +120,15 @@ func (t *turn) rolledBack(err error) {
 	fenced, _ := errors.AsType[*fencedError](err)
 	failed, _ := errors.AsType[*codeError](err)
 	switch {
+	case errors.Is(err, store.ErrWrongGuess):
+		for _, share := range t.shares {
+			share.lane.guessedWrong = true
+		}
 	case t.db != nil && t.db.InDoubt() && (failed != nil || !errors.Is(err, context.Canceled)):
 		// The handler never saw its statement's error, so nothing that it did next counts.
-		t.noteContention(err)
+		if t.noteContention(err); t.mayRerun(err) {
+			break
+		}
 		for _, share := range t.shares {
 			share.lane.unhurried = unhurriedTurns
 		}
@@ -174,7 +185,11 @@ func (t *turn) noteContention(err error) {
 	switch sqlState(err) {
 	case stateDeadlock:
 		// Handlers that lock rows in no set order deadlock whenever two large batches meet.
-		t.engine.scheduler.serialUntil = time.Now().Add(time.Minute)
+		s, now := t.engine.scheduler, time.Now()
+		if now.After(s.serialUntil) && t.engine.service.form() == formEach {
+			s.cutRunningTurnsShort()
+		}
+		s.serialUntil = now.Add(time.Minute)
 	case stateLockTimeout:
 		for _, share := range t.shares {
 			share.part.impatientUntil = time.Now().Add(10 * time.Second)
@@ -182,12 +197,20 @@ func (t *turn) noteContention(err error) {
 	}
 }
 
+// mayRerun counts a lost race, and reports whether the turn may simply run again.
+func (t *turn) mayRerun(err error) bool {
+	if classify(err) != kindContended || t.shares[0].lane.reruns >= maxReruns {
+		return false
+	}
+	for _, share := range t.shares {
+		share.lane.reruns++
+	}
+	return true
+}
+
 // blame pins a failure on one event, or narrows down where to look for it.
 func (t *turn) blame(failed *codeError) {
-	if classify(failed) == kindContended && t.shares[0].lane.reruns < maxReruns {
-		for _, share := range t.shares {
-			share.lane.reruns++
-		}
+	if t.mayRerun(failed) {
 		return
 	}
 
@@ -202,6 +225,9 @@ func (t *turn) blame(failed *codeError) {
 		case culprit.part == share.part:
 			t.convict(culprit, failed)
 			share.lane.found()
+			if errors.As(failed, new(*blamedError)) {
+				share.lane.shielded = shieldedTurns
+			}
 		}
 	}
 }

@@ -6,10 +6,12 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"example.com/onceward/store"
 )
 
-// Blame names this event as the cause of an error that a batch handler returns. The batch still
-// rolls back, but the engine need not split it to find the event.
+// Blame names this event as the cause of an error that a batch handler returns. The handler's writes
+// are still undone, but the engine need not split it to find the event.
 func (e *Event[T]) Blame(err error) error {
 	if err == nil {
 		return nil
@@ -30,7 +32,7 @@ var copyLine = regexp.MustCompile(`(?:\A|\n)COPY [^,\n]+, line (\d+)(?:, column 
 // RefusedRow is the index of the row whose values made a COPY fail, if Postgres says so.
 func RefusedRow(err error) (index int, known bool) {
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok || !isDataState(refusal.Code) {
+	if !ok || !store.RefusesValues(err) {
 		return 0, false
 	}
 	match := copyLine.FindStringSubmatch(refusal.Where)

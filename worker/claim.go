@@ -43,7 +43,14 @@ func (t *turn) claim(ctx context.Context, held map[line]bool) error {
 	version := t.engine.spec.ContentVersion
 	rows := make([]store.InsertClaimsParams, 0, len(wanting))
 	for _, it := range wanting {
-		first, taken := known[it.facts.id]
+		for len(known) > 0 && known[0].EventID < it.facts.id {
+			known = known[1:]
+		}
+		var first store.FindClaimsRow
+		taken := len(known) > 0 && known[0].EventID == it.facts.id
+		if taken {
+			first = known[0]
+		}
 		if last := len(rows) - 1; last >= 0 && rows[last].EventID == it.facts.id {
 			first, taken = store.FindClaimsRow{Content: rows[last].Content, ContentVersion: version}, true
 		}
@@ -90,7 +97,8 @@ func (t *turn) claimRow(it *item) store.InsertClaimsParams {
 }
 
 // knownClaims looks the ids up, unless a large batch in a stream long free of duplicates can do without.
-func (t *turn) knownClaims(ctx context.Context, wanting []*item) (map[string]store.FindClaimsRow, error) {
+// The rows are sorted by id.
+func (t *turn) knownClaims(ctx context.Context, wanting []*item) ([]store.FindClaimsRow, error) {
 	const cleanRun = 20_000
 	streak := &t.engine.sinceKnownID
 	likelyNew := streak.Add(int64(len(wanting))) > cleanRun && len(wanting) >= firstBatch &&
@@ -102,12 +110,11 @@ func (t *turn) knownClaims(ctx context.Context, wanting []*item) (map[string]sto
 	if err != nil {
 		return nil, fmt.Errorf("looking up ids: %w", err)
 	}
-	known := make(map[string]store.FindClaimsRow, len(rows))
-	for _, row := range rows {
-		known[row.EventID] = row
+	if len(rows) > 0 {
 		streak.Store(0)
 	}
-	return known, nil
+	SortByID(rows, func(row store.FindClaimsRow) string { return row.EventID })
+	return rows, nil
 }
 
 // claimVariants records other contents of known ids. The first copy of each is a conflict, and later ones

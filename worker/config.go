@@ -76,7 +76,7 @@ func DefaultConfig() Config {
 		Retry:      retry.Default,
 		RetryTopic: "{topic}.{group}.retry", DLQTopic: "{topic}.{group}.dlq", AuditTopic: "{group}.audit",
 		ResendAfter: time.Minute, MaxRetryAfter: time.Hour, Ordering: OrderStrict,
-		Workers: 3, BatchSize: 10_000, BatchBytes: 4 << 20, BufferBytes: 24 << 20,
+		Workers: 3, BatchSize: 10_000, BatchBytes: 8 << 20, BufferBytes: 24 << 20,
 		HandlerTimeout: 30 * time.Second, LockTimeout: 3 * time.Second, ShutdownTimeout: 20 * time.Second,
 		Calls:  CallLimits{Concurrency: 256, Timeout: 10 * time.Second},
 		Logger: slog.Default(),

@@ -128,11 +128,11 @@ func TestCopiesOfAFailedEventAreDuplicatesAndReplayAppliesOnce(t *testing.T) {
 
 		selection, err := r.Admin.SelectAll(t.Context())
 		r.Must(err)
-		replayed := make(chan int)
+		replayed := make(chan int64)
 		for range 3 {
 			go func() {
-				outcome, _ := r.Admin.Replay(t.Context(), selection, "race")
-				replayed <- outcome.Done
+				run, _ := r.Admin.Replay(t.Context(), selection, "race")
+				replayed <- run.Queued()
 			}()
 		}
 		if n := <-replayed + <-replayed + <-replayed; n != 1 {

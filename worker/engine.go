@@ -46,6 +46,7 @@ type Engine struct {
 	// sinceKnownID counts the events since one turned out to be in processed_events.
 	sinceKnownID atomic.Int64
 	abandoned    atomic.Int64
+	rowCounts    store.RowCounts
 }
 
 // choreConnections serve takeovers, the survey and upkeep, so that workers can starve neither them nor the relay.
@@ -151,9 +152,9 @@ func (e *Engine) run(ctx context.Context, stop context.CancelCauseFunc) (err err
 		tasks.Go(func() { e.work(context.WithoutCancel(ctx)) })
 	}
 	tasks.Go(func() { e.steward(ctx) })
-	tasks.Go(func() { e.every(ctx, surveyInterval, "Postgres", e.survey) })
-	tasks.Go(func() { e.every(ctx, upkeepInterval, "Kafka", e.watchTopics) })
-	tasks.Go(func() { e.every(ctx, min(upkeepInterval, e.config.ResendAfter), "upkeep", e.tidy) })
+	tasks.Go(func() { e.every(ctx, e.scheduler.surveyPause, "Postgres", e.survey) })
+	tasks.Go(func() { e.every(ctx, fixed(upkeepInterval), "Kafka", e.watchTopics) })
+	tasks.Go(func() { e.every(ctx, fixed(min(upkeepInterval, e.config.ResendAfter)), "upkeep", e.tidy) })
 	if e.config.KeepIDs > 0 || e.config.KeepLetters > 0 {
 		tasks.Go(func() { e.retain(ctx) })
 	}

@@ -114,15 +114,10 @@ func classify(err error) failureKind {
 	switch {
 	case errors.Is(err, Ignore):
 		return kindIgnore
-	case isDataState(state):
+	case store.RefusesValues(err):
 		return kindPermanent
 	}
 	return kindTransient
-}
-
-// isDataState reports a value that its type or a constraint refuses.
-func isDataState(state string) bool {
-	return strings.HasPrefix(state, "22") || strings.HasPrefix(state, "23")
 }
 
 func isOutageState(state string) bool {

@@ -149,7 +149,7 @@ func Each[T any](apply func(ctx context.Context, tx *Tx, event *Event[T]) error)
 					run.reject(it, err)
 				}
 				if tx.statements != statements {
-					if err := tx.rollBackToSavepoint(ctx); err != nil {
+					if err := tx.rollBackTo(ctx, eventSavepoint); err != nil {
 						return err
 					}
 					for _, undone := range group {

@@ -24,6 +24,8 @@ type handlerRun struct {
 	// lateRejection: the handler rejected an event after it was given a later one of the same key.
 	lateRejection bool
 	nextInLine    map[int]int
+	// undone counts earlier passes that were taken back; see shield.go.
+	undone int
 }
 
 func (r *handlerRun) outOfTime() bool { return time.Since(r.watch.started) > batchBudget }
@@ -96,13 +98,21 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 		tx:    &Tx{conn: conn, db: t.db, group: t.engine.config.Group, admitted: map[string]bool{}},
 		items: runnable, rules: t.engine.rules, stops: map[line]int{}, reached: -1,
 	}
+	// A batch handler's counts go with the size of its batch, and it has few round trips to save.
+	if t.guessing && t.engine.service.form() == formEach {
+		run.tx.rowCounts = &t.engine.rowCounts
+	}
 	for _, it := range runnable {
 		it.run = run
 	}
 	t.handled = runnable
 	service := t.engine.service
+	shielded := t.shielded && service.form() == formBatch
 	err := t.engine.guarded(t.withSQLMarks(ctx), t.engine.config.HandlerTimeout, func(ctx context.Context, watch *watch) error {
 		run.watch, run.tx.done = watch, ctx.Done()
+		if shielded {
+			return run.applyShielded(ctx, service)
+		}
 		return run.tx.settled(service.apply(ctx, run))
 	})
 
@@ -114,6 +124,7 @@ func (t *turn) runHandler(ctx context.Context, runnable []*item) error {
 	case err == nil && run.lateRejection:
 		return errLateRejection
 	case err == nil:
+		t.undone = run.undone
 		return nil
 	case failed.abandoned:
 		t.abandonConnection(ctx)

@@ -51,7 +51,7 @@ type attempt struct {
 	verdict, rejection *failure
 	fate               fate
 	run                *handlerRun
-	emitted            []Message
+	emitted            []store.InsertOutboxParams
 	// span is set only if the event is sampled.
 	span trace.Span
 }

@@ -83,6 +83,10 @@ type lane struct {
 	reruns int
 	// unhurried is how many more turns wait for each statement, since a queued one has failed.
 	unhurried int
+	// guessedWrong: nothing is guessed until the next commit, however sure other batches have made the engine.
+	guessedWrong bool
+	// shielded is how many more turns run under a savepoint; see shield.go.
+	shielded int
 	// probation is how many more records run under watch after a worker's death; see suspects.go.
 	probation int
 	// suspectRows are the inbox rows that a search is among. Only the running turn touches it.

@@ -74,7 +74,11 @@ func (t *turn) closeReplayed(ctx context.Context, runnable []*item) error {
 // recordOutcomes writes down what became of each item. It runs after the handler, while its locks
 // are held, so that outbox ids follow the order of the business writes.
 func (t *turn) recordOutcomes(ctx context.Context) error {
-	var c changes
+	emitted := 0
+	for _, it := range t.handled {
+		emitted += len(it.emitted)
+	}
+	c := changes{outbox: make([]store.InsertOutboxParams, 0, emitted)}
 	for _, share := range t.shares {
 		for _, it := range share.items {
 			share.tally.add(it)
@@ -91,12 +95,7 @@ func (t *turn) recordOutcomes(ctx context.Context) error {
 func (t *turn) collect(c *changes, it *item) {
 	applied := it.outcome == outcomeApplied
 	if applied {
-		for _, message := range it.emitted {
-			keys, values := store.SplitHeaders(message.Headers)
-			c.outbox = append(c.outbox, store.InsertOutboxParams{
-				DueAt: store.AtOnce, Topic: message.Topic, Key: message.Key, Value: message.Value, HeaderKeys: keys, HeaderValues: values,
-			})
-		}
+		c.outbox = append(c.outbox, it.emitted...)
 	}
 	switch {
 	case applied && !it.markedProcessed:

@@ -58,10 +58,11 @@ func (s *scheduler) next(cancel context.CancelFunc) *turn {
 	defer s.mu.Unlock()
 	for !s.stopping {
 		if t := s.pick(time.Now()); t != nil {
-			t.hasty = true
+			t.hasty, t.guessing = true, true
 			for _, share := range t.shares {
 				share.part.busy, share.part.running = cancel, len(share.items)
-				t.hasty = t.hasty && share.lane.mayHurry()
+				t.hasty, t.guessing = t.hasty && share.lane.mayHurry(), t.guessing && !share.lane.guessedWrong
+				t.shielded = t.shielded || share.lane.shielded > 0
 			}
 			s.running++
 			s.exclusive = t.watched
@@ -185,6 +186,16 @@ func (s *scheduler) release(t *turn) {
 	s.exclusive = false
 	s.idle.Broadcast()
 	signal(s.wakeFetcher)
+}
+
+// cutRunningTurnsShort rolls back turns that are bound to deadlock, which Postgres takes a second to find out.
+// The caller holds the mutex.
+func (s *scheduler) cutRunningTurnsShort() {
+	for _, p := range s.partitions {
+		if p.taken && p.busy != nil && !p.isRetry {
+			p.busy()
+		}
+	}
 }
 
 // dropQueue keeps the first records of a queue and forgets the rest, which are fetched again.

@@ -7,6 +7,8 @@ const (
 	batchTarget = 500 * time.Millisecond
 	firstBatch  = 256
 	smallBatch  = 16
+	// leap is how much a new sizer's limit may grow at once.
+	leap = 8
 )
 
 // sizer chooses how many records the next transaction takes. It grows the batch while that is quick,
@@ -16,6 +18,8 @@ type sizer struct {
 	// suspects is how many of the next records include one that fails; step is how many of them to try.
 	suspects, step int
 	halving        bool
+	// wary: a batch has failed or been slow, so the limit grows only by doubling.
+	wary bool
 }
 
 func newSizer(most int) sizer { return sizer{limit: min(firstBatch, most), most: most} }
@@ -42,7 +46,9 @@ func (s *sizer) passed(taken, total int, elapsed time.Duration) {
 	}
 	switch {
 	case elapsed > batchTarget:
-		s.limit = min(s.limit, max(int(int64(total)*int64(batchTarget)/int64(elapsed)), 1))
+		s.limit, s.wary = min(s.limit, max(int(int64(total)*int64(batchTarget)/int64(elapsed)), 1)), true
+	case total >= s.limit && elapsed < batchTarget/leap && !s.wary:
+		s.limit = min(s.limit*leap, s.most)
 	case total >= s.limit && elapsed < batchTarget/2:
 		s.limit = min(s.limit*2, s.most)
 	}
@@ -50,7 +56,7 @@ func (s *sizer) passed(taken, total int, elapsed time.Duration) {
 
 // failed records that one of the next taken records may be at fault.
 func (s *sizer) failed(taken int, slow bool) {
-	s.suspects, s.step, s.halving = taken, (taken+1)/2, !slow
+	s.suspects, s.step, s.halving, s.wary = taken, (taken+1)/2, !slow, true
 	// A try that times out costs far more than many that pass, so take small steps instead of halves.
 	if slow {
 		s.limit = max(s.limit/2, 1)
@@ -60,8 +66,14 @@ func (s *sizer) failed(taken int, slow bool) {
 	}
 }
 
+// undid records a commit of total records that took that many passes again. Each pass repeats the whole batch,
+// so the cheapest batch holds about two failures.
+func (s *sizer) undid(passes, total int) {
+	s.limit, s.wary = min(s.limit, max(4*total/(passes+2), smallBatch)), true
+}
+
 // found ends the search. Where failures are frequent, smaller batches waste less.
 func (s *sizer) found() {
-	s.suspects = 0
+	s.suspects, s.wary = 0, true
 	s.limit = min(s.limit, max(s.limit/2, smallBatch))
 }

@@ -25,8 +25,11 @@ type turn struct {
 	// watched turns run alone and leave a mark, careful ones on a single event; see suspects.go.
 	watched, careful  bool
 	serial, impatient bool
-	// hasty turns queue writes instead of waiting for each; see store.Pipeline.
-	hasty bool
+	// hasty turns queue writes instead of waiting for each; see store.Pipeline. Guessing ones do so with more of them.
+	hasty, guessing bool
+	// shielded turns can undo a batch handler's pass, and undone is how many they did; see shield.go.
+	shielded bool
+	undone   int
 	// dry: the turn is rolled back whatever happens; see dry_run.go.
 	dry bool
 	callWork

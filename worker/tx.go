@@ -26,6 +26,8 @@ type Tx struct {
 	db    *store.Pipeline
 	done  <-chan struct{}
 	group string
+	// rowCounts is set if results may be guessed; see store.Pipeline.ExecGuessing.
+	rowCounts *store.RowCounts
 	// statements counts those sent, so that a failure with nothing to undo needs no rollback.
 	statements    int
 	wantSavepoint bool
@@ -47,7 +49,7 @@ func (t *Tx) Exec(ctx context.Context, sql string, args ...any) (pgconn.CommandT
 	if err := t.admit(ctx, sql); err != nil {
 		return pgconn.CommandTag{}, err
 	}
-	tag, err := t.db.Exec(ctx, sql, args...)
+	tag, err := t.db.ExecGuessing(ctx, t.rowCounts, sql, args...)
 	return tag, cmp.Or(err, t.keepDeadline(ctx))
 }
 
@@ -125,14 +127,17 @@ func (t *Tx) Emit(cause Cause, message Message) {
 	}
 	it := cause.source()
 	id := uuid.NewSHA1(emittedIDs, Fields(t.group, it.facts.id, strconv.Itoa(len(it.emitted))))
-	message.Headers = slices.DeleteFunc(slices.Clone(message.Headers), func(h Header) bool { return h.Key == "event-id" })
+	headers := slices.DeleteFunc(slices.Clone(message.Headers), func(h Header) bool { return h.Key == "event-id" })
+	keys, values := store.SplitHeaders(append(it.withTraceHeaders(headers), Header{Key: "event-id"}))
 	// A handler may reuse its buffers.
-	message.Key, message.Value = slices.Clone(message.Key), slices.Clone(message.Value)
-	for i, header := range message.Headers {
-		message.Headers[i].Value = slices.Clone(header.Value)
+	for i, value := range values {
+		values[i] = slices.Clone(value)
 	}
-	message.Headers = append(it.withTraceHeaders(message.Headers), Header{Key: "event-id", Value: []byte(id.String())})
-	it.emitted = append(it.emitted, message)
+	values[len(values)-1], _ = id.MarshalText() // It cannot fail.
+	it.emitted = append(it.emitted, store.InsertOutboxParams{
+		DueAt: store.AtOnce, Topic: message.Topic, Key: slices.Clone(message.Key), Value: slices.Clone(message.Value),
+		HeaderKeys: keys, HeaderValues: values,
+	})
 }
 
 func (t *Tx) admit(ctx context.Context, statements ...string) error {
@@ -149,7 +154,7 @@ func (t *Tx) admit(ctx context.Context, statements ...string) error {
 	if t.wantSavepoint {
 		// Until it is sent, no statement may run or count: a rollback would reach the savepoint before,
 		// and undo events that count as applied.
-		if err := t.db.Send(ctx, "SAVEPOINT onceward"); err != nil {
+		if err := t.db.Send(ctx, "SAVEPOINT "+eventSavepoint); err != nil {
 			return err
 		}
 		t.wantSavepoint = false
@@ -164,13 +169,15 @@ func endsTransaction(sql string) bool {
 	return match != nil && match[toSavepoint] < 0
 }
 
+const eventSavepoint = "onceward"
+
 func (t *Tx) savepointOnNextStatement() { t.wantSavepoint = true }
 
-func (t *Tx) rollBackToSavepoint(ctx context.Context) error {
+func (t *Tx) rollBackTo(ctx context.Context, savepoint string) error {
 	if err := t.db.Flush(ctx); err != nil {
 		return err
 	}
-	_, err := t.conn.Exec(ctx, "ROLLBACK TO onceward")
+	_, err := t.conn.Exec(ctx, "ROLLBACK TO "+savepoint)
 	return err
 }
 

@@ -14,11 +14,29 @@ import (
 
 const (
 	surveyInterval = 200 * time.Millisecond
-	upkeepInterval = 3 * time.Second
+	// A worker that has had nothing to do for idleAfter surveys less often.
+	idleAfter, idleSurveyInterval = 2 * time.Second, 750 * time.Millisecond
+	upkeepInterval                = 3 * time.Second
 )
 
+func fixed(pause time.Duration) func() time.Duration { return func() time.Duration { return pause } }
+
+func (s *scheduler) surveyPause() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.paused || len(s.partitions) == 0 {
+		return surveyInterval
+	}
+	for _, p := range s.partitions {
+		if p.hasCalling || time.Since(p.lastServed) < idleAfter {
+			return surveyInterval
+		}
+	}
+	return idleSurveyInterval
+}
+
 // every runs a chore again and again, and reports its last result under the subject in Waiting.
-func (e *Engine) every(ctx context.Context, interval time.Duration, subject string, chore func(context.Context) error) {
+func (e *Engine) every(ctx context.Context, pause func() time.Duration, subject string, chore func(context.Context) error) {
 	for {
 		err := chore(ctx)
 		if ctx.Err() != nil {
@@ -28,7 +46,7 @@ func (e *Engine) every(ctx context.Context, interval time.Duration, subject stri
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(interval):
+		case <-time.After(pause()):
 		}
 	}
 }

@@ -134,10 +134,10 @@ func (o *operator) mend(ctx context.Context, broken []admin.Letter, others ...ad
 	return o.admin.Select(ctx, ids...)
 }
 
-func (o *operator) replay(ctx context.Context, selection admin.Selection) (int, error) {
-	outcome, err := o.admin.Replay(ctx, selection, "chaos run")
-	o.replayed.Add(int64(outcome.Done))
-	return outcome.Done, err
+func (o *operator) replay(ctx context.Context, selection admin.Selection) (int64, error) {
+	run, err := o.admin.Replay(ctx, selection, "chaos run")
+	o.replayed.Add(run.Queued())
+	return run.Queued(), err
 }
 
 // missed turns an action that another fault got in the way of into a miss.
@@ -157,7 +157,7 @@ func (o *operator) replayAtOnce(ctx context.Context, dice *rand.Rand) error {
 		return missed(err)
 	}
 	var terminals sync.WaitGroup
-	var done [3]int
+	var done [3]int64
 	var failures [len(done)]error
 	for i := range done {
 		terminals.Go(func() { done[i], failures[i] = o.replay(ctx, selection) })

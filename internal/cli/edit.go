@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/store"
 	"example.com/onceward/worker/admin"
 )
@@ -90,7 +91,7 @@ func (a *app) readPayload(ctx context.Context, path string, current admin.Bytes,
 	if bytes.Equal(value, current) {
 		return nil, errUnchanged
 	}
-	if verbatim || isBinary(current) {
+	if verbatim || plaintext.IsBinary(current) {
 		return value, nil
 	}
 	if value, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), value); err != nil {

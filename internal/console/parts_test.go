@@ -22,7 +22,7 @@ func TestDiffMarksWhatChanged(t *testing.T) {
 		}},
 		"cut-off JSON":           {`{"a":1`, `{"a":1}`, []diffLine{{"delete", `{"a":1`, "", ""}, {"insert", `{"a":1`, "}", ""}}},
 		"past what a page shows": {long + "é", long + "è", []diffLine{{"delete", long, "é", ""}, {"insert", long, "è", ""}}},
-		"white space":            {`{"a":1}`, `{ "a": 1 }`, nil},
+		"white space":            {`{"a":1}`, `{"a": 1}`, []diffLine{{"delete", `{"a":`, "", "1}"}, {"insert", `{"a":`, " ", "1}"}}},
 	} {
 		if got, err := diffPayloads([]byte(c.before), []byte(c.after)); err != nil || !slices.Equal(got, c.want) {
 			t.Errorf("%s: %.80q, %v", name, got, err)

@@ -1,13 +1,12 @@
 package console
 
 import (
-	"bytes"
 	"encoding/hex"
-	"encoding/json"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"example.com/onceward/internal/plaintext"
 	"example.com/onceward/worker/admin"
 )
 
@@ -16,8 +15,6 @@ const (
 	maxShown = 64 << 10
 	// maxEdited is the largest payload that the editor takes.
 	maxEdited = 1 << 20
-	// maxIndented bounds the JSON that is laid out: indentation grows with the square of its depth.
-	maxIndented = 4 << 10
 )
 
 // payload is a record's value, made ready to read.
@@ -35,29 +32,19 @@ func showPayload(value admin.Bytes) payload {
 		shown.Format = "null"
 	case value.IsText():
 		shown.Format = "text"
-		shown.Text, _ = layOut(start)
+		shown.Text, _ = plaintext.LayOut(start)
 	default:
 		shown.Format, shown.Text = "binary", hex.Dump(start)
 	}
 	return shown
 }
 
-// layOut gives each field of JSON a line. It changes only white space, so repeated fields and large numbers show as they are.
-func layOut(value []byte) (text string, laidOut bool) {
-	var indented bytes.Buffer
-	if len(value) > maxIndented || json.Indent(&indented, value, "", "  ") != nil || indented.Len() > maxShown {
-		return string(value), false
-	}
-	return indented.String(), true
-}
-
 // diffLine is one line of a difference. Kind is "insert", "delete", "equal" or, between hunks, "gap".
 // Its text is Start + Changed + End.
 type diffLine struct{ Kind, Start, Changed, End string }
 
-// diffPayloads compares the whole of both values, however large: an approver must see every change.
 func diffPayloads(before, after admin.Bytes) ([]diffLine, error) {
-	old, edited := inOneForm(before, after)
+	old, edited := plaintext.ForDiff(before, after)
 	const linesAround = 12
 	diff, err := udiff.ToUnifiedDiff("", "", old, udiff.Lines(old, edited), linesAround)
 	var lines []diffLine
@@ -73,19 +60,6 @@ func diffPayloads(before, after admin.Bytes) ([]diffLine, error) {
 		}
 	}
 	return lines, err
-}
-
-// inOneForm writes both values the same way, or every line would differ.
-func inOneForm(before, after admin.Bytes) (string, string) {
-	if len(before) > 0 && !before.IsText() || len(after) > 0 && !after.IsText() {
-		return hex.Dump(before), hex.Dump(after)
-	}
-	old, oldLaidOut := layOut(before)
-	edited, editedLaidOut := layOut(after)
-	if !oldLaidOut || !editedLaidOut {
-		old, edited = string(before), string(after)
-	}
-	return old + "\n", edited + "\n"
 }
 
 // markChange picks out the stretch in which a line and its replacement differ. Most payloads are one long line.

@@ -11,17 +11,18 @@ import (
 	"runtime/metrics"
 )
 
-const (
-	// floor is how far the heap may grow before it is collected, however little of it is in use.
-	floor = 112 << 20
-	// Go's own setting is the least growth. The most keeps an idle worker small.
-	leastGrowthPercent, mostGrowthPercent = 100, 400
-)
+// floor is how far the heap may grow before it is collected, unless nearly all of that is in use.
+const floor = 112 << 20
 
 // growthPercent is the GOGC that lets a heap with that much in use reach the floor.
 func growthPercent(liveBytes uint64) int {
+	// The least keeps collections apart, and the most keeps an idle worker small.
+	const least, most, goDefault = 50, 400, 100
+	if liveBytes > floor {
+		return goDefault
+	}
 	toFloor := int(100*floor/max(liveBytes, 1)) - 100 //nolint:gosec // The quotient fits.
-	return min(max(toFloor, leastGrowthPercent), mostGrowthPercent)
+	return min(max(toFloor, least), most)
 }
 
 // Keep sets GOGC to growthPercent after each collection until ctx ends, unless the user has set it.

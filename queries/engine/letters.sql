@@ -34,7 +34,7 @@ FROM onceward_inbox i WHERE i.id = ANY(@ids::uuid[]) AND i.group_id = @group_id;
 
 -- name: ReplayLetters :many
 UPDATE onceward_inbox
-SET state = 'ready', attempts = 0, replayed_at = now(), original_error = error_message, version = version + 1, run_id = sqlc.narg(run_id)
+SET state = 'ready', attempts = 0, replayed_at = now(), original_error = error_message, version = version + 1, run_id = @run_id::uuid
 WHERE id = ANY(@ids::uuid[])
 RETURNING *;
 

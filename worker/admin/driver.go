@@ -67,6 +67,25 @@ func (a *Admin) driveAll(ctx context.Context) (runs int, more bool, err error) {
 // Follow drives one run until it is done, and tells progress, unless that is nil, how it stands.
 // If the context ends first the run stays stored, and the last that was seen of it is returned with the error.
 func (a *Admin) Follow(ctx context.Context, id uuid.UUID, progress func(Run)) (Run, error) {
+	return a.driveUntil(ctx, id, func(run Run) bool {
+		if progress != nil {
+			progress(run)
+		}
+		return run.Done()
+	})
+}
+
+// Replay starts a run that does not stop itself, and drives it until all its letters are queued.
+// That needs a running worker only for more letters than a run may have on their way.
+func (a *Admin) Replay(ctx context.Context, selection Selection, reason string) (Run, error) {
+	run, err := a.StartRun(ctx, selection, RunOptions{Reason: reason, KeepGoing: true})
+	if err != nil {
+		return run, err
+	}
+	return a.driveUntil(ctx, run.ID, func(run Run) bool { return run.Unqueued == 0 })
+}
+
+func (a *Admin) driveUntil(ctx context.Context, id uuid.UUID, enough func(Run) bool) (Run, error) {
 	last := Run{ID: id}
 	group, err := a.layout(ctx)
 	for more := false; err == nil; {
@@ -74,10 +93,7 @@ func (a *Admin) Follow(ctx context.Context, id uuid.UUID, progress func(Run)) (R
 		if run, err = a.Run(ctx, id); err != nil {
 			break
 		}
-		if last = run; progress != nil {
-			progress(run)
-		}
-		if run.Done() {
+		if last = run; enough(run) {
 			break
 		}
 		if err = sleep(ctx, pauseAfter(more)); err == nil {

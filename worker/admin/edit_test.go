@@ -75,7 +75,7 @@ func TestANamedOperatorsEditNeedsASecond(t *testing.T) {
 	edit := propose(author, 4)
 	d.expect("1 1", d.pick("edit", "pending").Len(), must(d.Admin.Overview(d.ctx)).PendingEdits)
 	d.expect("its edit awaits approval", d.replay(d.pick()).LeftOut[0].Note)
-	d.expect("0 1", must(author.Replay(d.ctx, d.pick(), "")).Done, len(must(author.DryRun(d.ctx, d.Service, d.pick(), nil)).Skipped))
+	d.expect("0 1", must(author.Replay(d.ctx, d.pick(), "")).Queued(), len(must(author.DryRun(d.ctx, d.Service, d.pick(), nil)).Skipped))
 
 	d.refused(errOf(author.Approve(d.ctx, edit.ID, "")), admin.ErrForbidden, "another operator")
 	d.refused(errOf(d.Admin.As("approver").Approve(d.ctx, edit.ID, "")), admin.ErrForbidden, "named operator")

@@ -3,13 +3,11 @@ package admin
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"example.com/onceward/store"
-	"example.com/onceward/worker/internal/notice"
 )
 
 // Outcome is what an action on letters did. It is also valid beside an error: it counts what was committed.
@@ -17,15 +15,6 @@ type Outcome struct {
 	Action  Action    `json:"action"`
 	Done    int       `json:"done"`
 	Skipped []Skipped `json:"skipped,omitempty"`
-}
-
-// Replay queues letters to run again, through the retry topic and with a fresh set of attempts.
-// It queues them all before it returns and keeps no account of what becomes of them; StartRun does.
-func (a *Admin) Replay(ctx context.Context, selection Selection, reason string) (Outcome, error) {
-	replay := func(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) ([]touched, error) {
-		return a.queue(ctx, q, partition, ids, nil)
-	}
-	return a.mend(ctx, selection, reason, mending{ActionReplay, ScopeOpen, whyNotReplay, replay})
 }
 
 // Discard closes letters without applying them, and releases the events held behind them.
@@ -115,35 +104,6 @@ func (a *Admin) layout(ctx context.Context) (layout, error) {
 		return layout{}, err
 	}
 	return layoutOf(ctx, store.New(a.pool), group)
-}
-
-// replayTopic refuses other settings than the workers': the records would go where nobody reads them.
-func (a *Admin) replayTopic(ctx context.Context, q *store.Queries, partition store.Partition) (string, error) {
-	topic := a.cfg.RetryTopicOf(partition.Topic, 0)
-	bound, err := q.BoundTopics(ctx, partition.GroupID)
-	if err == nil && !slices.Contains(bound, topic) {
-		err = fmt.Errorf("group %s does not read %s; use the workers' ONCEWARD_RETRY_TOPIC and ONCEWARD_RETRY_SCHEDULE", a.cfg.Group, topic)
-	}
-	return topic, err
-}
-
-func (a *Admin) queue(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID, run *uuid.UUID) ([]touched, error) {
-	topic, err := a.replayTopic(ctx, q, partition)
-	if err != nil {
-		return nil, err
-	}
-	rows, err := q.ReplayLetters(ctx, store.ReplayLettersParams{Ids: ids, RunID: run})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(rows, func(r, s store.InboxRow) int { return cmp.Compare(r.Place, s.Place) })
-	origin := notice.Origin{Group: a.cfg.Group, Topic: partition.Topic, Partition: partition.Partition}
-	notices, done := make([]store.InsertOutboxParams, len(rows)), make([]touched, len(rows))
-	for i := range rows {
-		notices[i], done[i] = notice.Of(&rows[i], origin, topic), touched{ID: rows[i].ID, SourceOffset: rows[i].SourceOffset}
-	}
-	_, err = q.InsertOutbox(ctx, notices)
-	return done, err
 }
 
 func discard(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID) (done []touched, err error) {

@@ -1,15 +1,18 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math/big"
 	"slices"
 
 	"github.com/google/uuid"
 
 	"example.com/onceward/store"
+	"example.com/onceward/worker/internal/notice"
 )
 
 // The states of a part of a run.
@@ -68,12 +71,42 @@ func (a *Admin) queuePart(ctx context.Context, q *store.Queries, group layout, p
 		if err := q.InsertRunFollowers(ctx, store.InsertRunFollowersParams{RunID: p.RunID, Part: p.Number, PartitionID: p.PartitionID, Ids: ids}); err != nil {
 			return err
 		}
-		if _, err := a.queue(ctx, q, partition, ids, &p.RunID); err != nil {
+		if err := a.queue(ctx, q, partition, ids, p.RunID); err != nil {
 			return err
 		}
 		p.LastLetter = &ids[len(ids)-1]
 	}
 	return p.save(ctx, q, store.UpdateRunPartParams{Running: int32(len(ids))}) //nolint:gosec // A part is small.
+}
+
+// replayTopic refuses other settings than the workers': the records would go to a topic that may not exist.
+func (a *Admin) replayTopic(ctx context.Context, q *store.Queries, partition store.Partition) (string, error) {
+	topic := a.cfg.RetryTopicOf(partition.Topic, 0)
+	bound, err := q.BoundTopics(ctx, partition.GroupID)
+	if err == nil && !slices.Contains(bound, topic) {
+		err = fmt.Errorf("group %s does not read %s; use the workers' ONCEWARD_RETRY_TOPIC and ONCEWARD_RETRY_SCHEDULE", a.cfg.Group, topic)
+	}
+	return topic, err
+}
+
+// queue makes letters ready to run, and announces each on the retry topic.
+func (a *Admin) queue(ctx context.Context, q *store.Queries, partition store.Partition, ids []uuid.UUID, run uuid.UUID) error {
+	topic, err := a.replayTopic(ctx, q, partition)
+	if err != nil {
+		return err
+	}
+	rows, err := q.ReplayLetters(ctx, store.ReplayLettersParams{Ids: ids, RunID: run})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(rows, func(r, s store.InboxRow) int { return cmp.Compare(r.Place, s.Place) })
+	origin := notice.Origin{Group: a.cfg.Group, Topic: partition.Topic, Partition: partition.Partition}
+	notices := make([]store.InsertOutboxParams, len(rows))
+	for i := range rows {
+		notices[i] = notice.Of(&rows[i], origin, topic)
+	}
+	_, err = q.InsertOutbox(ctx, notices)
+	return err
 }
 
 // settle reads from the inbox what has become of the part's letters.

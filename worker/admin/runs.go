@@ -44,7 +44,7 @@ const (
 	RunStopped   RunState = "stopped" // most of what was tried failed again
 )
 
-// Run is a stored replay. Its letters go through the retry topic with a fresh set of attempts, and workers run them.
+// Run is a stored replay. Workers run its letters, with a fresh set of attempts.
 type Run struct {
 	ID        uuid.UUID `json:"run"`
 	State     RunState  `json:"state"`
@@ -72,6 +72,9 @@ type Run struct {
 	// Released counts the events that were held behind its letters when those were queued, and have run since.
 	Released int64 `json:"released"`
 }
+
+// Queued counts the letters that were handed to the workers.
+func (r Run) Queued() int64 { return r.Selected - r.Excluded - r.Unqueued }
 
 // Done reports that the run has nothing more to wait for. Blocked letters are still pending then,
 // and so are the retrying ones of a run that was cancelled or stopped.

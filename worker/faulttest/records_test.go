@@ -125,8 +125,8 @@ func TestReplaysFromSeveralTerminalsApplyOnce(t *testing.T) {
 	var replayed atomic.Int64
 	for range 4 {
 		terminals.Go(func() {
-			outcome, err := r.Admin.Replay(t.Context(), selection, "test")
-			if replayed.Add(int64(outcome.Done)); err != nil {
+			run, err := r.Admin.Replay(t.Context(), selection, "test")
+			if replayed.Add(run.Queued()); err != nil {
 				t.Error(err)
 			}
 		})

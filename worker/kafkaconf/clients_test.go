@@ -75,3 +75,16 @@ func TestUnsafeDefaultsOfTheLibraryAreReplaced(t *testing.T) {
 		}
 	}
 }
+
+func TestLibrdkafkaLogsOnlyWhenAsked(t *testing.T) {
+	for _, given := range []properties{{}, {"debug": "broker"}, {"log_level": "4"}} {
+		producer, err := kafka.NewProducer(clients(given)["producer"])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if logs := producer.Logs() != nil; logs != (len(given) > 0) {
+			t.Errorf("with %v, the client has a log: %t", given, logs)
+		}
+		producer.Close()
+	}
+}

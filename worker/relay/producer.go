@@ -106,12 +106,30 @@ type producers struct {
 
 func (ps *producers) take() (*producer, error) {
 	ps.mu.Lock()
-	defer ps.mu.Unlock()
 	if last := len(ps.idle) - 1; last >= 0 {
+		defer ps.mu.Unlock()
 		p := ps.idle[last]
 		ps.idle = ps.idle[:last]
 		return p, nil
 	}
+	ps.mu.Unlock()
+	p, err := ps.make()
+	if err == nil {
+		p.greet()
+	}
+	return p, err
+}
+
+// greet saves a new producer half a second. librdkafka asks for its producer id after an answer
+// from a broker that it already knew, and otherwise on a timer. So it does no harm if this fails.
+func (p *producer) greet() {
+	const patienceMs = 100
+	for range 2 {
+		_, _ = p.client.GetMetadata(nil, false, patienceMs)
+	}
+}
+
+func (ps *producers) make() (*producer, error) {
 	client, err := kafka.NewProducer(ps.config)
 	if err != nil {
 		return nil, fmt.Errorf("Kafka settings: %w", err) //nolint:staticcheck // Kafka is a name.

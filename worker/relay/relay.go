@@ -80,7 +80,7 @@ func (r *Relay) Run(ctx context.Context) error {
 	}
 	defer r.closeClients()
 	// This one is made only to find bad settings. Keeping it would cost CPU while there is nothing to send.
-	first, err := r.bulk.take()
+	first, err := r.bulk.make()
 	if err != nil {
 		return err
 	}

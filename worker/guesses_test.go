@@ -1,0 +1,52 @@
+package worker_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	"example.com/onceward/internal/rig"
+	"example.com/onceward/worker"
+)
+
+// It writes no row for the amount 2, and fails for 0.
+const addEffectUnlessTwo = `-- name: AddEffectUnlessTwo :execrows
+INSERT INTO effects (event_id, key, seq, amount) SELECT $1, $2, $3, 1 / $4::int WHERE $4 <> 2`
+
+func TestWrongGuessOfARowCountIsNeverCommitted(t *testing.T) {
+	t.Parallel()
+	var misled atomic.Int32
+	r := rig.New(t, withHandler(worker.Each(func(ctx context.Context, tx *worker.Tx, e *decoded) error {
+		tag, err := tx.Exec(ctx, addEffectUnlessTwo, e.ID, e.Payload.Key, e.Payload.Seq, e.Payload.Amount)
+		switch {
+		case err != nil && e.Payload.Amount == 0:
+			return worker.Ignore
+		case err != nil:
+			return err
+		case tag.RowsAffected() == 0:
+			return worker.NotYet(errors.New("no row"))
+		case e.Payload.Amount != 1:
+			misled.Add(1)
+		}
+		return nil
+	})), rig.With(func(c *worker.Config) { c.Retry.Schedule, c.Retry.Attempts = nil, 1 }))
+	// Each odd event follows a steady run. The last has nothing between it and the commit.
+	events := spread(5000, 7)
+	events[1600].Amount, events[3300].Amount, events[4999].Amount = 2, 0, 2
+	r.Send(events...)
+	r.Start()
+	r.Await(counts{Applied: 4997, Ignored: 1, Dead: 2})
+	wantInOrder(t, r)
+	var dead []string
+	for _, letter := range r.Letters() {
+		dead = append(dead, letter.EventID+" "+letter.Error)
+	}
+	if !slices.Equal(dead, []string{"e1600 no row", "e4999 no row"}) || len(r.Applied()) != 4997 {
+		t.Errorf("%d effects, and the dead letters %q", len(r.Applied()), dead)
+	}
+	if misled.Load() != 3 {
+		t.Errorf("the handler was told a wrong count %d times, want once for each odd event", misled.Load())
+	}
+}

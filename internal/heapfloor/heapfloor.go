@@ -12,7 +12,7 @@ import (
 )
 
 // floor is how far the heap may grow before it is collected, unless nearly all of that is in use.
-const floor = 112 << 20
+const floor = 100 << 20
 
 // growthPercent is the GOGC that lets a heap with that much in use reach the floor.
 func growthPercent(liveBytes uint64) int {

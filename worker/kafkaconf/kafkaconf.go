@@ -113,7 +113,7 @@ func (s Settings) Member(group string) *kafka.ConfigMap {
 func (s Settings) Fetcher(group string) *kafka.ConfigMap {
 	config := s.build(properties{
 		"fetch.queue.backoff.ms": "10", "fetch.wait.max.ms": "250", "fetch.error.backoff.ms": "250",
-		"queued.min.messages": "10000", "queued.max.messages.kbytes": "8192", "fetch.max.bytes": "4194304",
+		"queued.min.messages": "10000", "queued.max.messages.kbytes": "8192", "fetch.max.bytes": "2097152",
 	}, consumerFixed, properties{"group.id": group})
 	// It limits what is published, and librdkafka would refuse one above the fetch size.
 	delete(*config, "message.max.bytes")

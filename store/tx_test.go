@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -31,10 +32,6 @@ func TestCommitGoesWithQueuedWritesOnlyIfTheyPass(t *testing.T) {
 		tx.Rollback(ctx)
 		return rows, errors.Join(err, conn.QueryRow(ctx, "WITH gone AS (DELETE FROM numbers RETURNING n) SELECT count(*) FROM gone").Scan(&rows))
 	}
-	steady := make([]int, steadyRun)
-	for i := range steady {
-		steady[i] = 1
-	}
 
 	if rows, err := commit(add, 1, 2); rows != 2 || err != nil {
 		t.Errorf("sound writes left %d rows: %v", rows, err)
@@ -45,7 +42,7 @@ func TestCommitGoesWithQueuedWritesOnlyIfTheyPass(t *testing.T) {
 	if rows, err := commit("INSERT INTO numbers VALUES ($1)", 1, -1); rows != 0 || !errors.Is(err, pgx.ErrTxCommitRollback) {
 		t.Errorf("a swallowed error left %d rows: %v", rows, err)
 	}
-	if rows, err := commit(addSome, append(steady, 1, 1)...); rows != steadyRun+2 || err != nil {
+	if rows, err := commit(addSome, slices.Repeat([]int{1}, steadyRun+2)...); rows != steadyRun+2 || err != nil {
 		t.Errorf("right guesses left %d rows: %v", rows, err)
 	}
 	if rows, err := commit(addSome, 1, 2); rows != 0 || !errors.Is(err, ErrWrongGuess) {

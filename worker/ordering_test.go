@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -135,4 +136,40 @@ func TestKeysStayInOrderThroughRandomFailures(t *testing.T) {
 		r.Await(counts{Applied: 2000})
 		wantInOrder(t, r)
 	})
+}
+
+func TestWhatAnOperatorFreesDoesNotWaitForABacklog(t *testing.T) {
+	t.Parallel()
+	for name, free := range map[string]func(*rig.Rig){
+		"replay":  func(r *rig.Rig) { r.Heal("dead"); r.ReplayAll() },
+		"discard": func(r *rig.Rig) { r.Discard(r.Letters()[0]) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			// The backlog crawls until the held event has run.
+			var passed, passedBeforeHeld atomic.Int64
+			plain := testdomain.New(testdomain.Each).Apply
+			r := rig.New(t, withHandler(worker.Runs(func(ctx context.Context, tx *worker.Tx, batch *worker.Batch[event]) error {
+				for e := range batch.All() {
+					if e.ID == "held" {
+						passedBeforeHeld.Store(passed.Load())
+					} else if e.ID != "dead" && passed.Add(1) > 0 && passedBeforeHeld.Load() == 0 {
+						time.Sleep(5 * time.Millisecond)
+					}
+				}
+				return plain.Run(ctx, tx, batch)
+			})))
+			r.Send(event{ID: "dead", Key: "a", Fail: testdomain.Permanent})
+			r.Start()
+			r.Await(counts{Dead: 1})
+			const backlog = 4000
+			r.Send(append([]event{{ID: "held", Key: "a"}}, spread(backlog, 50)...)...)
+			r.AwaitSQL("SELECT count(*) > 0 FROM effects")
+			free(r)
+			r.Eventually("the held event", func() bool { return passedBeforeHeld.Load() > 0 })
+			if passedBeforeHeld.Load() >= backlog {
+				t.Error("it ran only after the backlog")
+			}
+		})
+	}
 }

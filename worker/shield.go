@@ -25,10 +25,11 @@ func (r *handlerRun) applyShielded(ctx context.Context, service Service) error {
 		return err
 	}
 	culprits := map[*item]error{}
-	for ; ; r.undone++ {
+	// A handler is never called with nothing to do.
+	for ; slices.ContainsFunc(r.items, func(it *item) bool { return !r.stopped(it) }); r.undone++ {
 		err := tx.settled(service.apply(ctx, r))
 		if err == nil {
-			return tx.db.Send(ctx, "RELEASE onceward_batch")
+			break
 		}
 		blamed, named := errors.AsType[*blamedError](err)
 		if !named || !slices.Contains(r.items, blamed.culprit) || culprits[blamed.culprit] != nil ||
@@ -41,6 +42,7 @@ func (r *handlerRun) applyShielded(ctx context.Context, service Service) error {
 		culprits[blamed.culprit] = err
 		r.startOver(culprits)
 	}
+	return tx.db.Send(ctx, "RELEASE onceward_batch")
 }
 
 // startOver forgets what a pass decided, since that may have rested on a culprit's effects.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"example.com/onceward/internal/rig"
 	"example.com/onceward/internal/testdomain"
@@ -96,5 +97,18 @@ func TestBlamedEventsAreUndoneWithinTheirTransaction(t *testing.T) {
 				t.Errorf("%d failures took %d transactions", failing, failed)
 			}
 		})
+	}
+}
+
+func TestHandlerIsNotCalledAgainOnceEveryEventIsBlamed(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, withHandler(worker.Runs(func(_ context.Context, _ *worker.Tx, batch *worker.Batch[event]) error {
+		return slices.Collect(batch.All())[0].Blame(worker.NotYet(errors.New("later")))
+	})), rig.Schedule(time.Hour))
+	r.Start()
+	// The first failure brings the savepoint, and the second is alone under it.
+	for i, e := range spread(2, 2) {
+		r.Send(e)
+		r.Await(counts{Waiting: int64(i + 1)})
 	}
 }

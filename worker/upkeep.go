@@ -90,7 +90,8 @@ func (e *Engine) survey(ctx context.Context) error {
 		p.hasCalling = row.HasCalling
 		changed := row.Turn != p.turn || row.Owner == nil || *row.Owner != e.id
 		// A turn checks the fence under the lock, so a guess that is out of date costs only that turn.
-		if p.taken && p.busy == nil && (row.HasReady || (changed && p.lastCommit.Before(asked))) {
+		// Ready rows count on a busy partition too: under a backlog it is hardly ever anything else.
+		if p.taken && (row.HasReady || (changed && p.busy == nil && p.lastCommit.Before(asked))) {
 			p.parkedDue = true
 		}
 	}

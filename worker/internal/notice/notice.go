@@ -76,11 +76,13 @@ func Of(row *store.InboxRow, from Origin, topic string) store.InsertOutboxParams
 		add("original-error", row.OriginalError)
 		moment("reprocess-timestamp", row.ReplayedAt)
 	}
-	if row.State == store.StateDead {
+	switch row.State {
+	case store.StateDead:
 		add("dead-letter-id", row.ID.String())
-	} else if row.State == store.StateRetrying {
+	case store.StateRetrying:
 		add(TokenHeader, row.Token.String())
 		due = *row.DueAt
+	default:
 	}
 
 	return store.InsertOutboxParams{

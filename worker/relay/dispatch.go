@@ -96,9 +96,15 @@ func (d *dispatcher) startRounds(ctx context.Context, heads []head) time.Duratio
 	return pause
 }
 
-// serve runs one round and decides when the topic may have the next.
+// serve runs rounds while they are full, and decides when the topic may have the next. Looking for work in between
+// would pass once more over all the rows that were deleted since the last vacuum.
 func (d *dispatcher) serve(ctx context.Context, t *topic) {
 	result, err := d.runRound(ctx, t)
+	for err == nil && result.found == roundRows && ctx.Err() == nil {
+		d.troubles.note(t.subject(), nil)
+		t.checked, t.failures = true, 0
+		result, err = d.runRound(ctx, t)
+	}
 	if ctx.Err() != nil {
 		return
 	}

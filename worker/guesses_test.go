@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"example.com/onceward/internal/rig"
+	"example.com/onceward/store"
 	"example.com/onceward/worker"
 )
 
@@ -17,9 +18,13 @@ INSERT INTO effects (event_id, key, seq, amount) SELECT $1, $2, $3, 1 / $4::int 
 
 func TestWrongGuessOfARowCountIsNeverCommitted(t *testing.T) {
 	t.Parallel()
-	var misled atomic.Int32
+	var guessed atomic.Int32
 	r := rig.New(t, withHandler(worker.Each(func(ctx context.Context, tx *worker.Tx, e *decoded) error {
 		tag, err := tx.Exec(ctx, addEffectUnlessTwo, e.ID, e.Payload.Key, e.Payload.Seq, e.Payload.Amount)
+		// A guess that fills the queue is found out at once.
+		if e.Payload.Amount != 1 && (tag.RowsAffected() == 1 || errors.Is(err, store.ErrWrongGuess)) {
+			guessed.Add(1)
+		}
 		switch {
 		case err != nil && e.Payload.Amount == 0:
 			return worker.Ignore
@@ -27,8 +32,6 @@ func TestWrongGuessOfARowCountIsNeverCommitted(t *testing.T) {
 			return err
 		case tag.RowsAffected() == 0:
 			return worker.NotYet(errors.New("no row"))
-		case e.Payload.Amount != 1:
-			misled.Add(1)
 		}
 		return nil
 	})), rig.With(func(c *worker.Config) { c.Retry.Schedule, c.Retry.Attempts = nil, 1 }))
@@ -46,7 +49,7 @@ func TestWrongGuessOfARowCountIsNeverCommitted(t *testing.T) {
 	if !slices.Equal(dead, []string{"e1600 no row", "e4999 no row"}) || len(r.Applied()) != 4997 {
 		t.Errorf("%d effects, and the dead letters %q", len(r.Applied()), dead)
 	}
-	if misled.Load() != 3 {
-		t.Errorf("the handler was told a wrong count %d times, want once for each odd event", misled.Load())
+	if guessed.Load() != 3 {
+		t.Errorf("odd events had their result guessed %d times, want once each", guessed.Load())
 	}
 }

@@ -37,6 +37,8 @@ func (t target) config(log io.Writer) worker.Config {
 	config.ResendAfter, config.HandlerTimeout, config.ShutdownTimeout = 5*time.Second, 10*time.Second, 10*time.Second
 	config.Kafka = kafkaconf.Settings{Brokers: t.Brokers, Properties: map[string]string{
 		"session.timeout.ms": fmt.Sprint(sessionTimeout.Milliseconds()), "heartbeat.interval.ms": "300",
+		// It also bounds the wait for an answer to a join, which kfake never gives if the session ends first.
+		"max.poll.interval.ms": "30000",
 	}}
 	if t.Instance != "" {
 		config.Kafka.Properties["group.instance.id"] = t.Instance

@@ -13,7 +13,7 @@ import (
 
 const (
 	// pollTimeoutMs is how long a quiet client may take to notice anything but Kafka. Each wait costs CPU.
-	pollTimeoutMs = 250
+	pollTimeoutMs, idlePollTimeoutMs = 100, 500
 	// burst is how many records are polled before they are handed over, if that many are there.
 	burst = 1000
 	// A topic cannot be deleted and created again within this silence.
@@ -36,6 +36,8 @@ type fetcher struct {
 	lastRecord map[string]time.Time
 	// unreadableAt is when the client last met a batch that it could not read, until that is over.
 	unreadableAt time.Time
+	// busyAt is when a record last came or a partition was assigned.
+	busyAt time.Time
 }
 
 // feed is one assignment of a partition.
@@ -94,13 +96,18 @@ func (f *fetcher) poll(room int) error {
 	var now time.Time
 	n := 0
 	defer func() { f.handOver(n == burst && room > 0) }()
-	for wait := pollTimeoutMs; n < burst && room > 0; n, wait = n+1, 0 {
+	wait := pollTimeoutMs
+	if time.Since(f.busyAt) > idleAfter {
+		wait = idlePollTimeoutMs
+	}
+	for ; n < burst && room > 0; n, wait = n+1, 0 {
 		switch event := f.consumer.Poll(wait).(type) {
 		case nil:
 			return nil
 		case *kafka.Message:
 			if now.IsZero() {
 				now = time.Now()
+				f.busyAt = now
 			}
 			if event.TopicPartition.Error != nil {
 				f.restartAll(event.TopicPartition.Error)
@@ -239,7 +246,7 @@ func (f *fetcher) reconcile() (room int, err error) {
 		}
 	}
 	if len(start) > 0 {
-		err = f.consumer.IncrementalAssign(start)
+		f.busyAt, err = time.Now(), f.consumer.IncrementalAssign(start)
 	}
 	return room, err
 }

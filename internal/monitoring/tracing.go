@@ -51,11 +51,15 @@ func StartTracing(ctx context.Context, log *slog.Logger) (_ trace.TracerProvider
 	if err != nil {
 		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
-	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service), sdktrace.WithIDGenerator(drawnIDs{}))
 	otel.SetTracerProvider(provider)
 	otel.SetTextMapPropagator(propagation.TraceContext{})
 	log.Info("sending traces", "protocol", protocol)
-	return provider, func() {
+	var forEngine trace.TracerProvider = provider
+	if sampler := ratioSampler(os.Getenv); sampler != nil {
+		forEngine = sparingProvider{provider, sampler}
+	}
+	return forEngine, func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
 		defer cancel()
 		if err := provider.Shutdown(ctx); err != nil {

@@ -10,6 +10,8 @@ import (
 
 const (
 	pollInterval = 200 * time.Millisecond
+	// An outbox that has been empty for idleAfter is polled less often.
+	idleAfter, idlePollInterval = 2 * time.Second, 500 * time.Millisecond
 	// forgetAfter is how long the relay remembers a topic that has no due rows, and keeps a producer that it does not use.
 	forgetAfter = 10 * time.Minute
 	// emptyRoundRest is the pause after a round that found nothing, as a multiple of the search.
@@ -42,7 +44,7 @@ type dispatcher struct {
 func (r *Relay) dispatch(ctx context.Context) {
 	d := dispatcher{Relay: r, topics: map[string]*topic{}, busy: map[string]bool{}}
 	defer d.rounds.Wait()
-	for {
+	for busyAt := time.Now(); ; {
 		pause := pollInterval
 		heads, err := readHeads(ctx, r.pool)
 		if ctx.Err() != nil {
@@ -51,6 +53,11 @@ func (r *Relay) dispatch(ctx context.Context) {
 		r.troubles.note("Postgres", err)
 		if err == nil {
 			pause = d.startRounds(ctx, heads)
+		}
+		if len(heads) > 0 || err != nil {
+			busyAt = time.Now()
+		} else if time.Since(busyAt) > idleAfter {
+			pause = idlePollInterval
 		}
 		r.discardIdle(forgetAfter)
 		select {

@@ -33,7 +33,7 @@ func (r *reader) logErrors(log *slog.Logger) {
 		select {
 		case <-r.stop:
 			stopping = true
-		case <-time.After(time.Second):
+		case <-time.After(3 * time.Second):
 		}
 		for event := r.Poll(0); event != nil; event = r.Poll(0) {
 			kafkaconf.LogEvent(event, log)

@@ -105,9 +105,15 @@ func TestAddedPartitionsAreReadFromTheirStart(t *testing.T) {
 	r.AwaitOwners(1)
 
 	// The retry and dead-letter topics keep their one partition.
-	results, err := kafkaAdmin(r).CreatePartitions(t.Context(), []kafka.PartitionsSpecification{{Topic: r.Topic, IncreaseTo: 4}})
+	client := kafkaAdmin(r)
+	results, err := client.CreatePartitions(t.Context(), []kafka.PartitionsSpecification{{Topic: r.Topic, IncreaseTo: 4}})
 	r.Must(err)
 	wantNoTopicError(r, results)
+	// The controller answers before the broker knows, and a producer keeps the count that it is first told.
+	r.Eventually("the broker to know the new partitions", func() bool {
+		metadata, err := client.GetMetadata(&r.Topic, false, 5000)
+		return err == nil && len(metadata.Topics[r.Topic].Partitions) == 4
+	})
 	for partition := range int32(4) {
 		r.Produce(rig.Record(partition, event{ID: fmt.Sprint("good", partition)}),
 			rig.Record(partition, event{ID: fmt.Sprint("bad", partition), Key: fmt.Sprint(partition), Fail: testdomain.Transient}))

@@ -90,12 +90,25 @@ func TestRecordsDeletedAheadOfARunningWorkerStopOnlyTheirPartition(t *testing.T)
 
 func recreateTopic(r *rig.Rig, partitions int) {
 	client := kafkaAdmin(r)
+	knownID := func() string {
+		described, err := client.DescribeTopics(r.T.Context(), kafka.NewTopicCollectionOfTopicNames([]string{r.Topic}))
+		if err != nil || described.TopicDescriptions[0].Error.Code() != kafka.ErrNoError {
+			return ""
+		}
+		return described.TopicDescriptions[0].TopicID.String()
+	}
+	oldID := knownID()
 	results, err := client.DeleteTopics(r.T.Context(), []string{r.Topic})
 	r.Must(err)
 	wantNoTopicError(r, results)
 	r.Eventually("the topic can be created again", func() bool {
 		results, err := client.CreateTopics(r.T.Context(), []kafka.TopicSpecification{{Topic: r.Topic, NumPartitions: partitions}})
 		return err == nil && results[0].Error.Code() == kafka.ErrNoError
+	})
+	// The controller answers before the broker knows, and a worker refuses to start without its topic.
+	r.Eventually("the broker to know the new topic", func() bool {
+		id := knownID()
+		return id != "" && id != oldID
 	})
 	r.Reconnect()
 }
